@@ -1,0 +1,116 @@
+"""D4RL's HDF5: one flat table of steps, in which `terminals` are true terminations and `timeouts` are truncations."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from ...errors import UserError
+from ..checks import check_table, column, flags
+from ..dataset import Dataset, blocks
+from ..spaces import fields_of, from_leaves, leaves
+from .table import NOTE, make_note, plain, provenance, read_hdf5, read_note, require_keys, under, write_hdf5
+
+OWN_KEYS = ("observations", "next_observations", "actions", "rewards", "terminals", "timeouts")
+# What the table has no row for: the extras of final observations, and episode ends that carry neither flag.
+FINAL_INFOS, UNFLAGGED = "metadata/final_infos", "metadata/unflagged_ends"
+
+
+def read(path: Path) -> Dataset:
+    with h5py.File(path, "r") as file:
+        return from_table(str(path), read_hdf5(str(path), file), read_note(str(path), file.attrs.get(NOTE)))
+
+
+def from_table(where: str, arrays: dict[str, np.ndarray], note: dict[str, Any]) -> Dataset:
+    """Takes over `arrays`, and empties it as it goes, so that a large table is not held twice."""
+    require_keys(where, arrays, ("observations", "actions", "terminals"))
+    table = {key: arrays.pop(key) for own in OWN_KEYS for key in list(arrays) if key.partition("/")[0] == own}
+    rows = check_table(where, table)
+    terminals = flags(where, "terminals", table["terminals"])
+    timeouts = flags(where, "timeouts", table.get("timeouts", np.zeros(rows, bool)))
+    actions = table["actions"]
+    rewards = column(where, "rewards", table["rewards"]) if "rewards" in table else None
+    if note.get("no_rewards"):
+        rewards = None
+    observations, following = under("observations", table), under("next_observations", table)
+    table.clear()
+    if following and fields_of(following) != fields_of(observations):
+        raise UserError(f"{where}: 'next_observations' and 'observations' have different shapes.")
+
+    last = terminals | timeouts
+    last[-1] = last[arrays.pop(UNFLAGGED, np.zeros(0, int))] = True
+    for name in following:  # A reset that no flag marks shows as a next observation that is not the next row.
+        for cut in blocks(following[name][:-1]):
+            after = observations[name][cut.start + 1 : cut.stop + 1]
+            last[cut] |= _jumps(following[name][cut], after)
+    ends = np.flatnonzero(last) + 1
+    terminated, truncated = terminals[last], timeouts[last]
+    final_infos = under(FINAL_INFOS, arrays)
+    extras, metadata = split_extras({k: v for k, v in arrays.items() if not k.startswith(FINAL_INFOS)}, rows)
+    arrays.clear()
+
+    if final_observations := bool(following):
+        for name in observations:
+            final = following.pop(name)[last]
+            observations[name] = np.insert(observations[name], ends, final, axis=0)
+        for name, array in extras.items():
+            extras[name] = np.insert(array, ends, final_infos.get(name, np.zeros((), array.dtype)), axis=0)
+        actions = np.insert(actions, ends, 0, axis=0)
+        rewards = None if rewards is None else np.insert(rewards, ends, 0)
+        ends = ends + np.arange(1, len(ends) + 1)
+    return Dataset(
+        from_leaves(observations),
+        actions,
+        ends,
+        terminated,
+        truncated,
+        rewards,
+        final_observations,
+        extras,
+        note.get("metadata", {}) | metadata,
+        provenance(note, "d4rl"),
+    )
+
+
+def _jumps(following: np.ndarray, after: np.ndarray) -> np.ndarray:
+    jumps = (following != after).reshape(len(after), -1).any(1)
+    # The two copies may have been rounded to different precisions.
+    close = np.isclose(following[jumps], after[jumps], rtol=1e-6, atol=1e-9, equal_nan=True)
+    jumps[jumps] = ~close.all(tuple(range(1, close.ndim)))
+    return jumps
+
+
+def split_extras(arrays: dict[str, np.ndarray], rows: int) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """The arrays with an entry for each row, and the others (such as a behaviour policy's weights) as metadata."""
+    extras, attachments = {}, {}
+    for key, array in arrays.items():
+        if array.shape[:1] == (rows,) and not key.startswith("metadata/"):
+            extras[key.removeprefix("infos/")] = array
+        else:
+            attachments[key] = plain(array)
+    return extras, {"attachments": attachments} if attachments else {}
+
+
+def write(dataset: Dataset, path: Path) -> None:
+    logged, last = dataset.logged, np.cumsum(dataset.lengths) - 1
+    note = make_note(dataset, no_rewards=dataset.rewards is None)
+    note["metadata"] = {key: value for key, value in dataset.metadata.items() if key != "attachments"}
+    with h5py.File(path, "w") as file:
+        file.attrs[NOTE] = json.dumps(note)
+        for key, array in dataset.arrays().items():
+            write_hdf5(file, {key: array[logged]})
+        if dataset.rewards is None:  # D4RL's own loader insists on the key.
+            file["rewards"] = np.zeros(dataset.steps, np.float32)
+        for key, per_episode in (("terminals", dataset.terminated), ("timeouts", dataset.truncated)):
+            marks = np.zeros(dataset.steps, bool)
+            marks[last] = per_episode
+            file[key] = marks
+        if len(unflagged := last[~(dataset.terminated | dataset.truncated)]):
+            file[UNFLAGGED] = unflagged
+        if dataset.final_observations:
+            for key, array in leaves({"next_observations": dataset.observations}).items():
+                file[key] = array[1:][logged[:-1]]
+            write_hdf5(file, {f"{FINAL_INFOS}/{name}": array[~logged] for name, array in dataset.extras.items()})
+        write_hdf5(file, {key: np.array(value) for key, value in dataset.metadata.get("attachments", {}).items()})
