@@ -1,0 +1,1 @@
+"""What a published name stands for: its file, its environment and its reference scores. Nothing here imports JAX."""

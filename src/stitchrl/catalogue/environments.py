@@ -1,0 +1,124 @@
+"""From an `ENV` argument, or a dataset, to the environment that scores it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from .. import user_code
+from ..data.dataset import Dataset
+from ..data.spaces import ActionSpace, Box, Discrete, Fields, leaves
+from ..envs import foreign, registry
+from ..envs.batched import BatchedEnv
+from ..errors import UserError, unknown
+from . import ogbench
+from .datasets import minari_ids, minari_root, open_dataset
+
+
+@dataclass(frozen=True)
+class Environment:
+    """How to make an environment, and how returns in it become scores."""
+
+    name: str  # One of our ids, a Gymnasium id, or `my_file.py:make`.
+    arguments: dict[str, Any] = field(default_factory=dict)
+    reference_scores: list[float] | None = None  # The returns that score 0 and 100.
+    maker: Any = None  # The user's own function, if they named or passed one.
+
+    @property
+    def is_ours(self) -> bool:
+        return self.maker is None and self.name in registry.ENVS
+
+    def make(self) -> gymnasium.Env:
+        if self.maker is not None:
+            if not isinstance(env := self.maker(), gymnasium.Env):
+                raise UserError(f"{self.name} must return a gymnasium.Env, not {type(env).__name__}.")
+            return env
+        try:
+            return gymnasium.make(registry.NAMESPACE * self.is_ours + self.name, **self.arguments)
+        except (gymnasium.error.Error, ImportError, TypeError) as error:
+            raise UserError(f"Gymnasium cannot make {self.name}: {error}") from error
+
+    def make_batch(self, count: int) -> BatchedEnv | foreign.ForeignEnvs:
+        if self.is_ours:
+            return registry.make_batched(self.name, count, **self.arguments)
+        return foreign.ForeignEnvs(self.make, count)
+
+    def record(self) -> dict[str, Any]:
+        """What runs and policies store."""
+        return {
+            "id": self.name,
+            "kwargs": {key: value for key, value in self.arguments.items() if key != "max_episode_steps"},
+            "max_episode_steps": self.arguments.get("max_episode_steps"),
+            "reference_scores": self.reference_scores,
+            "user_code": self.maker is not None,
+        }
+
+
+def named(env: Any) -> Environment:
+    """The environment that the user asked for: an id, a dataset, `my_file.py:make` or a function."""
+    if isinstance(env, Environment):
+        return env
+    if callable(env):
+        return Environment(getattr(env, "__name__", type(env).__name__), maker=env)
+    if not isinstance(env, str | Path):
+        raise UserError(f"Name the environment, or pass a function that makes one, not a {type(env).__name__}.")
+    name = str(env).removeprefix(registry.NAMESPACE)
+    if user_code.names_file(name):
+        return Environment(Path(name).name, maker=user_code.load(name))
+    if name in ogbench.scores():
+        name = ogbench.env_id(name)
+        if name not in registry.ENVS:
+            raise UserError(f"stitchrl has no {name} environment. See: stitchrl list envs")
+    if name in registry.ENVS or foreign.is_registered(name):
+        return Environment(name)
+    if name and (Path(name).exists() or (minari_root() / name).exists()):
+        found, reason = of_dataset(open_dataset(name))
+        if found is None:
+            raise UserError(f"{name} gives no environment: {reason}.")
+        return found
+    others = (known for known in gymnasium.registry if not known.startswith(registry.NAMESPACE))
+    raise unknown("environment", name, [*registry.ENVS, *others, *minari_ids()], "See: stitchrl list envs")
+
+
+def stored(record: dict[str, Any]) -> tuple[Environment | None, str]:
+    """The environment that a dataset, run or policy describes, or why there is none. Only a known id is made."""
+    name = str(record.get("id")).removeprefix(registry.NAMESPACE)
+    if record.get("user_code"):
+        return None, f"its environment, {name}, is code, which runs only when you name it with --env"
+    if name not in registry.ENVS and not foreign.is_registered(name):
+        return None, f"its environment, {name}, is not one that stitchrl or Gymnasium knows"
+    try:
+        arguments = foreign.recorded_arguments(record)
+    except UserError as reason:
+        return None, f"its environment, {name}, is not rebuilt, because {reason}"
+    return Environment(name, arguments, record.get("reference_scores")), ""
+
+
+def of_dataset(dataset: Dataset) -> tuple[Environment | None, str]:
+    """The dataset's own environment, or why it has none."""
+    name, metadata = dataset.provenance.name, dataset.metadata
+    if name in ogbench.scores():
+        return stored({"id": ogbench.env_id(name)})
+    if spec := metadata.get("eval_env") or metadata.get("env"):
+        return stored(spec | {"reference_scores": metadata.get("reference_scores")})
+    return None, "the dataset records no environment"
+
+
+def spaces_of(envs: gymnasium.vector.VectorEnv) -> tuple[Fields, ActionSpace]:
+    """An environment's observation fields and its actions. Bounds may be infinite."""
+
+    def shapes(space: gymnasium.Space) -> Any:
+        if isinstance(space, gymnasium.spaces.Dict | gymnasium.spaces.Tuple):
+            parts = space.spaces.items() if isinstance(space.spaces, dict) else enumerate(space.spaces)
+            return {name: shapes(part) for name, part in parts}
+        return list(space.shape or ())
+
+    fields = {name: tuple(shape) for name, shape in sorted(leaves(shapes(envs.single_observation_space)).items())}
+    space = envs.single_action_space
+    if isinstance(space, gymnasium.spaces.Discrete):
+        return fields, Discrete(int(space.n), int(space.start))
+    if isinstance(space, gymnasium.spaces.Box):
+        return fields, Box(tuple(np.ravel(space.low).tolist()), tuple(np.ravel(space.high).tolist()))
+    raise UserError(f"The environment's actions are {space}. Only Box and Discrete actions are supported.")

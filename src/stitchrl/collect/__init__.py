@@ -1,0 +1,1 @@
+"""Behaviour policies and the recipes that regenerate published datasets."""
