@@ -1,0 +1,83 @@
+"""Implicit Q-learning (Kostrikov et al. 2021, arXiv:2110.06169), as in CORL.
+
+As there, the critics and the actor use V from before its update. Departure: discrete actions are supported.
+"""
+
+from typing import Any, ClassVar
+
+import equinox as eqx
+import jax.numpy as jnp
+import optax
+from jax import Array, random
+
+from ...data import Batch, Transitions
+from ...nn import Actor, Architecture, Spec, Values, static
+from ...policies.controllers import Reactive
+from ..losses import advantage_weights, expectile_loss
+from ..protocol import Metrics, Trainable
+
+
+class State(eqx.Module):
+    value: Trainable[Values]
+    critics: Trainable[Values]
+    actor: Trainable[Actor]
+    target: Values
+
+
+class IQL(eqx.Module):
+    expectile: float = 0.7  # τ: 0.5 evaluates the data's policy; near 1, its best actions.
+    inverse_temperature: float = 3.0  # β: 0 is behavioural cloning.
+    max_weight: float = 100.0
+    discount: float = 0.99
+    polyak: float = 0.005
+    lr: float = 3e-4
+    schedule_steps: int | None = static(None)  # The actor's rate falls to 0 over these. None: the whole run.
+    hidden: tuple[int, ...] = static((256, 256))
+    actor_dropout: float = static(0.0)
+    deterministic: bool = static(False)  # Regress the action, in place of maximising its likelihood.
+    batch: Transitions = Transitions()
+
+    run_defaults: ClassVar[dict[str, Any]] = {"standardize": True}
+
+    def actor_optimiser(self) -> optax.GradientTransformation:
+        return optax.adam(optax.cosine_decay_schedule(self.lr, self.schedule_steps or 1_000_000))
+
+    def init(self, spec: Spec, key: Array) -> State:
+        (value_key, critic_key, actor_key), adam = random.split(key, 3), optax.adam(self.lr)
+        value = Values(spec, Architecture(self.hidden), value_key)
+        critics = Values(spec, Architecture(self.hidden), critic_key, count=2, action=True)
+        actor_layers = Architecture(self.hidden, dropout=self.actor_dropout)
+        actor = Actor(spec, actor_layers, actor_key, not self.deterministic, tanh_mean=True, min_log_std=-20.0)
+        trained_actor = Trainable.of(actor, self.actor_optimiser())
+        return State(Trainable.of(value, adam), Trainable.of(critics, adam), trained_actor, target=critics)
+
+    def value_loss(self, value: Values, batch: Batch, q: Array) -> Array:
+        """Eq. 5: V tracks an upper expectile of Q over the dataset's actions."""
+        return expectile_loss(q - value(batch.obs)[0], self.expectile).mean()
+
+    def critic_loss(self, critics: Values, batch: Batch, next_v: Array) -> Array:
+        """Eq. 6: backing up V means that Q is never asked about an unseen action."""
+        backup = batch.reward + self.discount * jnp.where(batch.terminated, 0, next_v)
+        return jnp.square(critics(batch.obs, action=batch.action) - backup).mean()  # [2, B] against [B]
+
+    def actor_loss(self, actor: Actor, batch: Batch, advantage: Array, key: Array) -> Array:
+        """Eq. 7: imitate the data, favouring actions that beat V."""
+        policy = actor(batch.obs, dropout_key=key)
+        if self.deterministic and not actor.spec.discrete:
+            error = jnp.square(policy.mode() - batch.action).sum(-1)
+        else:
+            error = -policy.log_prob(batch.action)
+        return jnp.mean(advantage_weights(advantage, self.inverse_temperature, self.max_weight) * error)
+
+    def update(self, state: State, batch: Batch, key: Array) -> tuple[State, Metrics]:
+        adam, v = optax.adam(self.lr), state.value.net
+        q = state.target(batch.obs, action=batch.action).min(0)
+        value, value_loss = state.value.step(adam, self.value_loss, batch, q)
+        critics, critic_loss = state.critics.step(adam, self.critic_loss, batch, v(batch.next_obs)[0])
+        actor, actor_loss = state.actor.step(self.actor_optimiser(), self.actor_loss, batch, q - v(batch.obs)[0], key)
+        target = optax.incremental_update(critics.net, state.target, self.polyak)
+        metrics = {"value_loss": value_loss, "critic_loss": critic_loss, "actor_loss": actor_loss, "q": q.mean()}
+        return State(value, critics, actor, target), metrics
+
+    def policy(self, state: State) -> Reactive:
+        return Reactive(state.actor.net)

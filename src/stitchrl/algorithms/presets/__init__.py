@@ -1,0 +1,63 @@
+"""Presets, as data. Each layer lists only what differs, and an algorithm takes from it the settings that it has.
+
+`ogbench.csv` holds the effective values of OGBench's `impls/hyperparameters.sh` (v1.2.1), one dataset a row. A column
+such as `crl:alpha` is for that agent alone. The others hold for all agents, so a user's own algorithm inherits them.
+"""
+
+import csv
+import fnmatch
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ...errors import unknown
+
+PRESETS = ("paper", "quick")
+
+
+@cache
+def ogbench_rows() -> dict[str, dict[str, str]]:
+    with Path(__file__).with_name("ogbench.csv").open() as stream:
+        return {row.pop("dataset"): row for row in csv.DictReader(stream)}
+
+
+@cache
+def _layers(name: str) -> list[dict[str, Any]]:
+    return yaml.safe_load(Path(__file__).with_name(f"{name}.yaml").read_text(encoding="utf-8"))
+
+
+def preset(name: str, algorithm: str | None, dataset: str, goals: bool, discrete: bool) -> dict[str, Any]:
+    """The settings of a preset. `algorithm` is None for a user's own, and `dataset` is "" for a bare file."""
+    if name not in PRESETS:
+        raise unknown("preset", name, PRESETS, f"The presets are {' and '.join(PRESETS)}.")
+    facts = {"algorithm": algorithm, "dataset": dataset, "goals": goals, "discrete": discrete}
+    settings = _matching("paper", facts)
+    if goals:
+        settings |= _ogbench(algorithm, dataset)
+    return settings | (_matching("quick", facts) if name == "quick" else {})
+
+
+def _matching(name: str, facts: dict[str, Any]) -> dict[str, Any]:
+    def holds(fact: Any, wanted: Any) -> bool:
+        return (
+            any(fnmatch.fnmatchcase(str(fact), one) for one in wanted) if isinstance(wanted, list) else fact == wanted
+        )
+
+    layers = (layer for layer in _layers(name) if all(holds(facts[k], wanted) for k, wanted in layer["when"].items()))
+    return {setting: value for layer in layers for setting, value in layer["set"].items()}
+
+
+def _ogbench(algorithm: str | None, dataset: str) -> dict[str, Any]:
+    settings = {}
+    for column, value in ogbench_rows().get(dataset, {}).items():
+        agent, _, setting = column.rpartition(":")
+        if agent in ("", algorithm):
+            settings[setting] = value
+    if algorithm == "gcbc":  # Cloning cannot learn from goals that the episode never reached, and has no discount.
+        settings.pop("batch.actor_goals.random", None)
+        settings.pop("discount", None)
+    if algorithm is None:  # The choice goes with an `alpha` that was tuned for another agent.
+        settings.pop("actor_loss", None)
+    return settings
