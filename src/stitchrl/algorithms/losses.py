@@ -30,7 +30,7 @@ def awr_loss(policy: Distribution, action: Array, advantage: Array, inverse_temp
 def ddpg_bc_loss(
     policy: Distribution, action: Array, q_of: Callable[[Array], Array], alpha: float, key: Array | None
 ) -> Array:
-    """Climb Q, scaled to size 1, while staying likely under the data. With a key, Q judges a sample and not the mean."""
+    """Climb Q, scaled to size 1, while staying likely under the data. With a key, Q judges a sample."""
     q = q_of(jnp.clip(policy.mode() if key is None else policy.sample(key), -1, 1))
     return -q.mean() / lax.stop_gradient(jnp.abs(q).mean() + 1e-6) - alpha * policy.log_prob(action).mean()
 

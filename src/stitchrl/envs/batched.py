@@ -65,7 +65,7 @@ class BatchedEnv(VectorEnv):
             seed = range(seed, seed + self.num_envs)
         if seed is not None and len(seed) != self.num_envs:
             raise UserError(f"Give one seed, or one for each of the {self.num_envs} environments, not {len(seed)}.")
-        for i in ids:
+        for i in ids.tolist():
             own = None if seed is None else seed[i]
             if own is not None or self.rngs[i] is None:
                 self.rngs[i] = seeding.np_random(None if own is None else int(own))[0]

@@ -26,7 +26,7 @@ class ForeignEnvs(SyncVectorEnv):
         self.num_tasks = getattr(self.envs[0].unwrapped, "num_tasks", 0)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        if options is None or np.ndim(options.get("task_id")) == 0:
+        if options is None or np.ndim(options.get("task_id", 0)) == 0:
             return super().reset(seed=seed, options=options)
         results = [
             env.reset(seed=own, options=options | {"task_id": int(task)})

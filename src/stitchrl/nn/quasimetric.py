@@ -25,9 +25,10 @@ def _union_forward(start: Array, end: Array) -> tuple[Array, tuple[Array, Array]
     # opens a run, and an end closes one, unless another interval covers it. Comparing all pairs needs no sort, and
     # gives the gradient too. Among equal points, the first counts.
     own = jnp.arange(start.shape[-2])[:, None]
-    starts, ends = ([x[..., k : k + 1, :] for k in range(len(own))] for x in (start, end))
     opens = closes = start < end
-    for k, (low, high) in enumerate(zip(starts, ends, strict=True)):
+    lows = jnp.where(opens, start, jnp.inf)  # An empty interval covers nothing.
+    for k in range(len(own)):
+        low, high = lows[..., k : k + 1, :], end[..., k : k + 1, :]
         opens &= ~(((low < start) | ((low == start) & (k < own))) & (start <= high))
         closes &= ~((low <= end) & ((end < high) | ((end == high) & (k < own))))
     parts = jnp.where(closes, end, 0) - jnp.where(opens, start, 0)
@@ -61,8 +62,8 @@ class Quasimetric(eqx.Module):
             half, gap = x.shape[-1] // 2, x - y
             symmetric = jnp.sqrt(jnp.maximum(jnp.square(gap[..., :half]).sum(-1), 1e-12))
             return symmetric + jax.nn.relu(gap[..., half:].max(-1))
-        # Group j holds entries j, j + groups, ...: with groups on the last axis, every comparison is a whole vector.
-        lengths = union_length(*(z.reshape(*z.shape[:-1], GROUP, -1) for z in jnp.broadcast_arrays(x, y)))
+        # With the groups on the last axis, every comparison is of whole vectors.
+        lengths = union_length(*jnp.broadcast_arrays(*(z.reshape(*z.shape[:-1], -1, GROUP).mT for z in (x, y))))
         weight = jax.nn.sigmoid(self.mix)
         return weight * lengths.mean(-1) + (1 - weight) * lengths.max(-1)
 

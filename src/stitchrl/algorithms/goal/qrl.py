@@ -1,8 +1,4 @@
-"""Quasimetric RL (Wang et al. 2023, arXiv:2304.01203), as in OGBench.
-
-Departures, neither of which changes the function learned: IQE is computed without sorting, and its groups take every
-64th entry of the code, not 8 neighbours.
-"""
+"""Quasimetric RL (Wang et al. 2023, arXiv:2304.01203), as in OGBench. No departures."""
 
 from typing import Literal
 

@@ -26,7 +26,15 @@ JSON_STRINGS = {
     "observation_space": "observation_space",
     "action_space": "action_space",
 }
-ABOUT_STORAGE = ("dataset_id", "data_format", "dataset_size", "total_episodes", "total_steps", "minari_version")
+ABOUT_STORAGE = (
+    "dataset_id",
+    "data_format",
+    "dataset_size",
+    "total_episodes",
+    "total_steps",
+    "minari_version",
+    "jpeg_encoding",
+)
 # Other formats can log a last step without its outcome, which Minari cannot. If the episode terminated there, the
 # outcome is never used and we repeat the last observation. If not, an invented outcome would be a false transition,
 # so the step is kept in the episode's attributes, under this name.
@@ -109,7 +117,7 @@ def write(dataset: Dataset, path: Path, storage: str, dataset_id: str) -> None:
     metadata = {"observation_space": _space_of(nest(leaves(dataset.observations)))} | dataset.metadata
     if "action_space" not in metadata:
         metadata["action_space"] = _action_space(dataset)
-    stored = metadata.pop("minari", {}) | {"jpeg_encoding": False}
+    stored: dict[str, Any] = metadata.pop("minari", {}) | {"jpeg_encoding": False}
     stored |= {key: json.dumps(metadata.pop(ours)) for key, ours in JSON_STRINGS.items() if ours in metadata}
     if "reference_scores" in metadata:
         stored["ref_min_score"], stored["ref_max_score"] = metadata.pop("reference_scores")

@@ -1,0 +1,117 @@
+"""Milliseconds an update, beside the peers in one run, with sampling included and compilation left out.
+
+    python benchmarks/update_speed.py --ogbench PATH --unifloral PATH
+
+The contestants take turns for several rounds, and each figure is the median round. `--seeds 8` trains eight seeds
+together, as on a GPU, against eight times the peer's single run.
+"""
+
+import argparse
+import platform
+import statistics
+import time
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from peers import AGENTS, ogbench_agent, random_dataset, unifloral_iql
+
+from stitchrl.algorithms import ALGORITHMS, Spec
+from stitchrl.policies.learned import Units
+from stitchrl.training.engine import MAX_CHUNK, Engine
+from stitchrl.training.loop import CHUNK_SECONDS
+
+PRECISIONS = ("bfloat16", "float32")
+
+
+def ours(name, dataset, precision, seeds):
+    algorithm, size = ALGORITHMS[name](), dataset.observations.shape[1]
+    spec = Spec(size, dataset.action_space.size, goal_size=size * algorithm.batch.has_goals)
+    units = Units(np.zeros(size, np.float32), np.ones(size, np.float32), dataset.action_space)
+    engine = Engine(algorithm, spec, dataset, units, precision)
+    carries, step = [engine.init(seed) for seed in range(seeds)], 0
+
+    def run(count):
+        nonlocal carries, step
+        for first in range(0, count, MAX_CHUNK):  # As the training loop does, wait for each call.
+            length = min(MAX_CHUNK, count - first)
+            carries = jax.block_until_ready(engine.advance(carries, list(range(seeds)), step, length))
+            step += length
+        return count * seeds
+
+    return run
+
+
+def ogbench(checkout, name, dataset):
+    agent, sampler = ogbench_agent(checkout, name, dataset)
+
+    def run(count):
+        nonlocal agent
+        for _ in range(count):
+            agent, _ = agent.update(sampler.sample(agent.config["batch_size"]))
+        jax.block_until_ready(agent)
+        return count
+
+    return run
+
+
+def unifloral(checkout, dataset):
+    peer, obs, act = unifloral_iql(checkout), jnp.array(dataset.observations), jnp.array(dataset.actions)
+    args, moments, key = peer.Args(), (obs.mean(0), obs.std(0)), jax.random.PRNGKey(0)
+    actor, critics = peer.TanhGaussianActor(act.shape[1], *moments), peer.DualQNetwork(*moments)
+    value = peer.StateValueFunction(*moments)
+    nets = [(actor, [obs[0]]), (critics, [obs[0], act[0]]), (critics, [obs[0], act[0]]), (value, [obs[0]])]
+    carry = key, peer.AgentTrainState(*(peer.create_train_state(args, key, *net) for net in nets))
+    table = peer.Transition(obs[:-1], act[:-1], jnp.array(dataset.rewards[:-1]), obs[1:], jnp.zeros(len(obs) - 1, bool))
+    step = peer.make_train_step(args, actor.apply, critics.apply, value.apply, table)
+
+    def run(_):
+        nonlocal carry
+        carry = jax.block_until_ready(jax.lax.scan(step, carry, None, args.eval_interval)[0])  # Its own call length.
+        return args.eval_interval
+
+    return run
+
+
+def race(contestants, rounds):
+    def seconds_each(run, count):
+        began = time.perf_counter()
+        done = run(count)
+        return (time.perf_counter() - began) / done
+
+    for run in contestants:  # Twice, since a peer may compile again once its state has been through an update.
+        run(2), run(2)
+    counts = [max(2, round(CHUNK_SECONDS / seconds_each(run, 8))) for run in contestants]
+    times = [[seconds_each(run, count) for run, count in zip(contestants, counts, strict=True)] for _ in range(rounds)]
+    return [1e3 * statistics.median(column) for column in zip(*times, strict=True)]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--ogbench", help="a checkout of OGBench")
+    parser.add_argument("--unifloral", help="a checkout of Unifloral")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--agents", nargs="+", default=AGENTS, choices=AGENTS)
+    args = parser.parse_args()
+    print(f"Python {platform.python_version()}, JAX {jax.__version__}, {jax.devices()[0].device_kind}\n")
+    print("| Algorithm | Peer, ms | bfloat16, ms | Ratio | float32, ms | Ratio |\n|---|--:|--:|--:|--:|--:|")
+
+    def row(name, peer, dataset):
+        theirs, *times = race([peer, *(ours(name, dataset, p, args.seeds) for p in PRECISIONS)], args.rounds)
+        cells = " | ".join(f"{mine:.3g} | {theirs / mine:.2f}" for mine in times)
+        print(f"| {name.upper()} | {theirs:.3g} | {cells} |", flush=True)
+        return [theirs / mine for mine in times]
+
+    if args.ogbench:
+        dataset = random_dataset(29, 8)  # The size of antmaze-large-navigate-v0.
+        ratios = [row(name, ogbench(args.ogbench, name, dataset), dataset) for name in args.agents]
+        means = [statistics.geometric_mean(column) for column in zip(*ratios, strict=True)]
+        print(f"| Geometric mean | | | {means[0]:.2f} | | {means[1]:.2f} |")
+    if args.unifloral:
+        dataset = random_dataset(17, 6)  # The size of halfcheetah-medium-v2.
+        row("iql", unifloral(args.unifloral, dataset), dataset)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""stitchrl: the offline reinforcement learning workbench. Importing it loads no heavy library."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from . import _gymnasium
+from .errors import DivergedError, UserError
+
+if TYPE_CHECKING:
+    from .workflows.data import convert_dataset, generate_dataset, inspect_dataset, load_dataset
+    from .workflows.envs import make_env, make_vector_env
+    from .workflows.evaluate import evaluate
+    from .workflows.policies import load_policy
+    from .workflows.train import train
+
+__version__ = "0.1.0"
+__all__ = [
+    "DivergedError",
+    "UserError",
+    "convert_dataset",
+    "evaluate",
+    "generate_dataset",
+    "inspect_dataset",
+    "load_dataset",
+    "load_policy",
+    "make_env",
+    "make_vector_env",
+    "train",
+]
+
+_VERBS = {
+    "data": ("convert_dataset", "generate_dataset", "inspect_dataset", "load_dataset"),
+    "envs": ("make_env", "make_vector_env"),
+    "evaluate": ("evaluate",),
+    "policies": ("load_policy",),
+    "train": ("train",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, verbs in _VERBS.items():
+        if name in verbs:
+            return getattr(importlib.import_module(f"{__name__}.workflows.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+_gymnasium.register_when_imported()

@@ -1,0 +1,76 @@
+"""The `stitchrl` command. Exit status: 0 done, 1 failed, 2 a mistake in the request, 130 interrupted."""
+
+import contextlib
+import errno
+import json
+import sys
+from typing import Any
+
+import stitchrl
+
+from ..errors import DivergedError, UserError, unknown
+from . import printing
+from .parser import build, settings_in
+
+# These mean that a path which the user gave cannot be used. Other system errors, such as a full disk, are failures.
+PATH_ERRORS = (errno.EACCES, errno.EPERM, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ENAMETOOLONG, errno.EROFS)
+
+
+def main(argv: list[str] | None = None) -> int:
+    try:
+        _run(sys.argv[1:] if argv is None else argv)
+    except UserError as error:
+        return _fail(str(error), 2)
+    except DivergedError as error:
+        return _fail(str(error), 1)
+    except OSError as error:
+        if error.errno in PATH_ERRORS:
+            return _fail(f"{error.filename}: {error.strerror}. Choose another path.", 2)
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        return _fail(
+            f"The disk is full ({error.strerror}). What was saved is intact: make room, and repeat the command.", 1
+        )
+    except KeyboardInterrupt:
+        return _fail("Interrupted. A run resumes when you repeat its command.", 130)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"stitchrl: {message}", file=sys.stderr)
+    return status
+
+
+def _run(argv: list[str]) -> None:
+    if len(argv) > 2 and argv[0] == "train" and argv[-1] in ("-h", "--help") and not argv[1].startswith("-"):
+        from ..workflows.configure import choose
+
+        return print(printing.settings(choose(argv[1]).defaults))
+    namespace, rest = build().parse_known_args(argv or ["--help"])
+    arguments = vars(namespace)
+    command, parser, as_json = arguments.pop("command"), arguments.pop("parser"), arguments.pop("json")
+    if command == "train":
+        if arguments["steps"] is None:
+            del arguments["steps"]
+        settings = settings_in(rest)
+        if clash := settings.keys() & arguments.keys():
+            raise UserError(f"There is no --no-{min(clash)}. See: stitchrl train --help")
+        arguments |= settings
+    elif rest:
+        flags = [flag for action in parser._actions for flag in action.option_strings]
+        raise unknown("argument", rest[0], flags, f"See: {parser.prog} --help")
+    with contextlib.redirect_stdout(sys.stderr):  # Whatever a user's own file prints must not mix with the result.
+        result = _call(command, arguments)
+    print(json.dumps(result, indent=2) if as_json else printing.text(command, result))
+
+
+def _call(command: str, arguments: dict[str, Any]) -> Any:
+    if command == "list":
+        from ..workflows import listing
+
+        return getattr(listing, arguments["kind"])()
+    if command == "generate":
+        from ..workflows.data import describe_dataset
+
+        return describe_dataset(stitchrl.generate_dataset(**arguments))
+    return getattr(stitchrl, command if command in ("train", "evaluate") else f"{command}_dataset")(**arguments)

@@ -1,0 +1,108 @@
+"""The commands and their flags. Building this loads no heavy library, so that `--help` is instant."""
+
+import argparse
+import re
+from typing import Any, NoReturn
+
+from .. import __version__
+from ..errors import UserError, unknown
+
+DATASET = "a published name such as pointmaze-medium-navigate-v0, a Minari id, or a path"
+ENV = "an environment id, a dataset's name, or my_file.py:make"
+SOURCE = "official or generate: which copy of an OGBench dataset (default: the official one if it is here)"
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(allow_abbrev=False, **arguments)
+
+    def error(self, message: str) -> NoReturn:
+        if choice := re.match(r"argument (\S+): invalid choice: '(.*)' \(choose from (.*)\)", message):
+            options = re.findall(r"[\w-]+", choice[3])
+            raise unknown(choice[1].lstrip("-").lower(), choice[2], options, f"The choices are {', '.join(options)}.")
+        raise UserError(f"{message[0].upper()}{message[1:]}. See: {self.prog} --help")
+
+
+def build() -> Parser:
+    parser = Parser(prog="stitchrl", description="The offline reinforcement learning workbench.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def command(group: Any, name: str, summary: str, **more: Any) -> Parser:
+        sub = group.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", **more)
+        sub.add_argument("--json", action="store_true", help="print the result as JSON")
+        sub.set_defaults(command=name, parser=sub)
+        return sub
+
+    epilog = (
+        "Any setting is also a flag, such as --lr 1e-3. For an algorithm's settings: stitchrl train ALGORITHM --help"
+    )
+    train = command(commands, "train", "train a policy on a dataset, and score it", epilog=epilog)
+    train.add_argument("algorithm", metavar="ALGORITHM", help="a name such as hiql, or my_file.py:MyAlgorithm")
+    train.add_argument("dataset", metavar="DATASET", help=DATASET)
+    train.add_argument("--preset", choices=("paper", "quick"), default="paper", help="quick: minutes on a laptop")
+    train.add_argument("--config", metavar="FILE.yaml", help="settings, over the preset and under the flags")
+    train.add_argument("--steps", metavar="N", help="the number of updates")
+    train.add_argument("--env", help=f"where to score: {ENV}; or none")
+    train.add_argument("--seed", type=int, default=0, metavar="S", help="the first seed (default: 0)")
+    train.add_argument("--seeds", type=int, default=1, metavar="N", help="how many seeds (default: 1)")
+    train.add_argument("--source", help=SOURCE)
+    train.add_argument("--plan", action="store_true", help="also score with the planner")
+    train.add_argument("--precision", default="auto", help="auto (default), float32 or bfloat16")
+    train.add_argument("--debug", action="store_true", help="run uncompiled, and name the first non-finite value")
+    train.add_argument(
+        "--out", metavar="DIR", help="the run folder; the same command resumes it (default: under runs/)"
+    )
+
+    evaluate = command(commands, "evaluate", "score a policy in an environment")
+    evaluate.add_argument("policy", metavar="POLICY", help="a run, a saved policy, or my_file.py:policy")
+    evaluate.add_argument("--env", help=f"{ENV} (default: the one it was trained for)")
+    evaluate.add_argument("--episodes", type=int, metavar="N", help="for each task, where there are tasks")
+    evaluate.add_argument("--seed", type=int, metavar="S", help="other episodes than those of its last evaluation")
+    evaluate.add_argument("--plan", action="store_true", help="also score with the planner")
+    evaluate.add_argument("--dataset", help="the data to plan through, if it has moved since training")
+    evaluate.add_argument("--algorithm", metavar="FILE.py:Class", help="the file with the policy's own layers")
+    evaluate.add_argument("--out", metavar="DIR", help="also save the result as a run folder")
+
+    data = commands.add_parser("data", help="inspect, convert or regenerate a dataset")
+    actions = data.add_subparsers(metavar="ACTION", required=True)
+    inspect = command(actions, "inspect", "summarise a dataset, and list its problems")
+    inspect.add_argument("dataset", metavar="DATASET", help=DATASET)
+    inspect.add_argument("--env", help=f"also check that it fits {ENV}")
+    inspect.add_argument("--source", help=SOURCE)
+    convert = command(actions, "convert", "save a dataset in another format")
+    convert.add_argument("dataset", metavar="DATASET", help=DATASET)
+    convert.add_argument(
+        "out", metavar="OUT", help="x.npz (OGBench), x.hdf5 (D4RL), or a folder with no suffix (Minari)"
+    )
+    convert.add_argument("--format", help="ogbench, d4rl, minari, minari-arrow or minari-parquet")
+    convert.add_argument("--source", help=SOURCE)
+    generate = command(actions, "generate", "regenerate an OGBench dataset by its recipe")
+    generate.add_argument("name", metavar="NAME")
+    generate.add_argument("--episodes", type=int, metavar="N", help="default: as many as the published dataset")
+    generate.add_argument("--seed", type=int, default=0, metavar="S")
+    generate.add_argument("--out", metavar="FILE", help="default: under STITCHRL_HOME")
+
+    listing = command(commands, "list", "list algorithms, environments or datasets")
+    listing.add_argument("kind", choices=("algorithms", "envs", "datasets"))
+    return parser
+
+
+def settings_in(words: list[str]) -> dict[str, Any]:
+    """`--name value`, `--name=value`, `--hidden 64 64`, and a bare `--name` or `--no-name` for true or false."""
+    found: dict[str, list[str]] = {}
+    values: list[str] | None = None
+    for word in words:
+        if word.startswith("--"):
+            name, equals, value = word[2:].partition("=")
+            values = found[name] = [value] if equals else []
+        elif values is None:
+            raise UserError(
+                f"Unexpected argument {word!r}. ALGORITHM and DATASET come first, and then --SETTING VALUE."
+            )
+        else:
+            values.append(word)
+    return {
+        name.removeprefix("no-") if not given else name: " ".join(given) if given else not name.startswith("no-")
+        for name, given in found.items()
+    }

@@ -1,0 +1,70 @@
+"""Results as text."""
+
+import statistics
+from pathlib import Path
+from typing import Any
+
+SOURCES = {"official": "the official file", "generate": "regenerated, not the official file", "file": "a local file"}
+
+
+def text(command: str, result: Any) -> str:
+    if command == "list":
+        return _columns([list(result[0]), *([_cell(value) for value in entry.values()] for entry in result)])
+    if command in ("train", "evaluate"):
+        return _columns(_scores(result))
+    shown = {key: value for key, value in result.items() if key != "problems" and value not in (None, "", [])}
+    rows = [
+        [key.replace("_", " "), SOURCES[value] if key == "source" else _cell(value)] for key, value in shown.items()
+    ]
+    if "problems" in result:
+        rows += [["error" if p["fatal"] else "warning", p["message"]] for p in result["problems"]] or [
+            ["problems", "none"]
+        ]
+    return _columns(rows)
+
+
+def settings(defaults: dict[str, Any]) -> str:
+    rows = [["--" + name.replace("_", "-"), "none" if x is None else _cell(x, " ")] for name, x in defaults.items()]
+    return "Settings and their defaults, before any preset:\n\n" + _columns(rows)
+
+
+def _scores(result: dict[str, Any]) -> list[list[str]]:
+    rows = []
+    if dataset := result["dataset"]:
+        rows.append(["data", f"{dataset['name'] or dataset['path']} ({SOURCES[dataset['source']]})"])
+        steps = result.get("steps") or min(result["policy_steps"])
+        rows.append(["algorithm", f"{result['algorithm']}, {result['preset']} preset, {steps:,} updates"])
+    for label, key in (("score", "score"), ("score with the planner", "planned_score")):
+        if key in result:
+            scores = result[f"{key}s"]
+            value = "none" if result[key] is None else f"{result[key]:.1f}"
+            if result[key] is not None and len(scores) > 1:
+                value += f" ± {statistics.pstdev(scores):.1f} over {len(scores)} seeds ({', '.join(f'{s:.1f}' for s in scores)})"
+            rows.append([label, value])
+    if paper := result.get("paper"):
+        own = "" if paper["score"] is None else f"{result['algorithm']} {paper['score']:.0f}, "
+        best = f"best {paper['best']:.0f} ({paper['best_algorithm']})"
+        rows.append(["OGBench's paper", f"{own}{best}; on official data, at full length, with no planner"])
+    rows.append(["protocol", result["protocol"]])
+    if rate := result.get("updates_per_second"):
+        rows.append(["speed", f"{rate:,.1f} updates a second in {result['precision']}"])
+    if result["out"]:
+        rows.append(["run", result["out"]])
+        if (picture := Path(result["out"]) / "paths.png").exists():
+            rows.append(["picture", str(picture)])
+    return rows
+
+
+def _cell(value: Any, separator: str = ", ") -> str:
+    if isinstance(value, dict):
+        return separator.join(f"{key} {_cell(part)}" for key, part in value.items())
+    if isinstance(value, list | tuple):
+        return separator.join(map(_cell, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _columns(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

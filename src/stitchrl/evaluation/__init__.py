@@ -1,0 +1,1 @@
+"""Batched rollouts and scoring protocols. Nothing here imports JAX."""

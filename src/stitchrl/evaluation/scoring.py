@@ -1,0 +1,111 @@
+"""Turning episodes into a score on the papers' scale, and saying how."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..catalogue.environments import Environment, spaces_of
+from ..data.spaces import ActionSpace, Box, Fields, compatible, describe, fields_of
+from ..errors import UserError
+from ..policies.base import Policy
+from .rollout import Episodes, play
+
+OUR_BATCH, FOREIGN_BATCH = 256, 16  # A foreign environment is a whole simulator for each episode.
+TRACED = 10  # Paths kept for each task.
+
+
+@dataclass(frozen=True)
+class Trace:
+    task: int
+    path: np.ndarray
+    goal: np.ndarray
+    success: bool
+
+
+@dataclass(frozen=True)
+class Score:
+    score: float
+    by_task: list[float]  # Empty where the environment has no tasks.
+    mean_return: float
+    mean_length: float
+    traces: list[Trace]
+
+
+class Scorer:
+    """Scores policies in one environment. `episodes` is for each task, where there are tasks."""
+
+    def __init__(self, environment: Environment, episodes: int | None) -> None:
+        if episodes is not None and episodes < 1:
+            raise UserError(f"An evaluation needs at least 1 episode, not {episodes}.")
+        self.environment, self.envs = environment, environment.make_batch(1)
+        self.tasks = self.envs.num_tasks
+        self.episodes = episodes or (50 if self.tasks else 10)  # OGBench's and CORL's.
+        self.fields, self.actions = spaces_of(self.envs)
+        goal = self.envs.reset(seed=0)[1].get("goal")
+        self.goal_fields = None if goal is None else fields_of(goal)
+
+    @property
+    def protocol(self) -> str:
+        name, references = self.environment.name, self.environment.reference_scores
+        episodes = f"{self.tasks} tasks x " * bool(self.tasks) + f"{self.episodes} episodes in {name}"
+        if self.goal_fields:
+            return f"per cent success over {episodes}"
+        if references:
+            return f"normalised return (0 is {references[0]:.2f}, 100 is {references[1]:.2f}) over {episodes}"
+        return f"raw return, as there are no reference scores, over {episodes}"
+
+    def check(self, who: str, fields: Fields, actions: ActionSpace, needs_goal: bool) -> None:
+        """Refuse data or a policy that does not fit the environment."""
+        name, cure = self.environment.name, "Name the right one with --env."
+        if not compatible(fields, self.fields):
+            raise UserError(
+                f"{who}: 'observations' have shape {describe(fields)} from row 0 on, but {name} gives "
+                f"{describe(self.fields)}. {cure}"
+            )
+        if isinstance(actions, Box) and isinstance(self.actions, Box):
+            fits = actions.size == self.actions.size
+        elif isinstance(actions, Box) or isinstance(self.actions, Box):
+            fits = False
+        else:
+            fits = 0 <= actions.start - self.actions.start <= self.actions.size - actions.size
+        if not fits:
+            raise UserError(f"{who}: 'actions' hold {actions} from row 0 on, but {name} takes {self.actions}. {cure}")
+        if needs_goal and not (self.goal_fields and compatible(fields, self.goal_fields)):
+            raise UserError(f"{name} gives no observation as info['goal'], and the policy needs one. {cure}")
+
+    def __call__(self, policy: Policy, seed: int, step: int = 0) -> Score:
+        """Each seed and training step has its own episodes. More episodes add to the same first ones."""
+        task = np.repeat(np.arange(max(self.tasks, 1)), self.episodes)
+        number = np.arange(len(task)) % self.episodes
+        keys = zip(task.tolist(), number.tolist(), strict=True)
+        seeds = np.array([np.random.SeedSequence([seed, step, *key]).generate_state(1)[0] for key in keys])
+        size = min(len(seeds), OUR_BATCH if self.environment.is_ours else FOREIGN_BATCH)
+        if size != self.envs.num_envs:
+            self.envs.close()
+            self.envs = self.environment.make_batch(size)
+        waves = [slice(first, first + size) for first in range(0, len(seeds), size)]
+        trace = self.environment.is_ours
+        played = [play(policy, self.envs, seeds[w], task[w] + 1 if self.tasks else None, trace) for w in waves]
+        returns, lengths, success = (
+            np.concatenate([getattr(wave, name) for wave in played]) for name in ("returns", "lengths", "success")
+        )
+        points = self._points(returns, success)
+        by_task = points.reshape(self.tasks, -1).mean(1).tolist() if self.tasks else []
+        traces = [t for w, wave in zip(waves, played, strict=True) for t in _traces(wave, task[w], number[w])]
+        return Score(float(points.mean()), by_task, float(returns.mean()), float(lengths.mean()), traces)
+
+    def _points(self, returns: np.ndarray, success: np.ndarray) -> np.ndarray:
+        if self.goal_fields:
+            if np.isnan(success).any():
+                raise UserError(f"{self.environment.name} gives info['goal'], so its steps must give info['success'].")
+            return 100 * success
+        if references := self.environment.reference_scores:
+            return 100 * (returns - references[0]) / (references[1] - references[0])
+        return returns
+
+
+def _traces(played: Episodes, task: np.ndarray, number: np.ndarray) -> list[Trace]:
+    if played.paths is None or played.goals is None:
+        return []
+    kept = np.flatnonzero(number < TRACED)
+    return [Trace(int(task[i]) + 1, played.paths[i], played.goals[i, :2], bool(played.success[i])) for i in kept]

@@ -1,0 +1,96 @@
+"""What an algorithm hands over when it has learned: pure functions of arrays, in the units that it trained in."""
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import Array, random
+
+from ..nn import MLP, Actor, Bilinear, Categorical, Quasimetric, Spec, Values, static, to_sphere
+from ..nn.registry import saveable
+from .base import View
+
+Arrays = dict[str, Array]
+__all__ = ["ContrastiveSteps", "Controller", "Hierarchical", "Quasimetric", "Reactive", "SubgoalValues", "ValueSteps"]
+
+
+class Controller(eqx.Module):
+    """Written for one episode. `LearnedPolicy` batches it, and converts observations and actions."""
+
+    def start(self) -> Arrays:
+        return {}
+
+    def step(self, memory: Arrays, view: View, key: Array, temperature: Array) -> tuple[Array, Arrays, Arrays]:
+        """The action, the new memory and any extras."""
+        raise NotImplementedError
+
+
+@saveable
+class Reactive(Controller):
+    """Samples from `actor(obs, goal)`, or `actor(obs)` where there are no goals."""
+
+    actor: Actor
+
+    def step(self, memory: Arrays, view: View, key: Array, temperature: Array) -> tuple[Array, Arrays, Arrays]:
+        distribution = self.actor(view.obs) if view.goal is None else self.actor(view.obs, view.goal)
+        if view.mask is not None and isinstance(distribution, Categorical):
+            distribution = distribution.restrict(view.mask)
+        return distribution.sample(key, temperature), memory, {}
+
+
+@saveable
+class Hierarchical(Controller):
+    """At every step, `high` proposes the code of a subgoal and `low` acts towards it."""
+
+    high: Actor
+    low: Actor
+
+    def step(self, memory: Arrays, view: View, key: Array, temperature: Array) -> tuple[Array, Arrays, Arrays]:
+        high_key, low_key = random.split(key)
+        code = to_sphere(self.high(view.obs, view.goal).sample(high_key, temperature))
+        action, _, _ = Reactive(self.low).step(memory, view._replace(goal=code), low_key, temperature)
+        return action, memory, {"subgoal": code}
+
+
+@saveable
+class SubgoalValues(eqx.Module):
+    """V(s, code(s, g)): the goal reaches the values only through a short code."""
+
+    encoder: MLP
+    values: Values
+    spec: Spec = static()
+
+    def code(self, obs: Array, goal: Array) -> Array:
+        return to_sphere(self.encoder(self.spec.join(obs, goal)))
+
+    def __call__(self, obs: Array, goal: Array) -> Array:
+        return self.values(obs, self.code(obs, goal))
+
+
+@saveable
+class ValueSteps(eqx.Module):
+    """The steps to a goal that a discounted value implies, by its most pessimistic estimate."""
+
+    values: Values | SubgoalValues
+    discount: float
+    reward_shift: float  # The reward for each step. Reaching the goal pays 1 more, and ends the task.
+
+    def __call__(self, obs: Array, goal: Array) -> Array:
+        # After d steps: V = never + discount**d * (1 + reward_shift - never).
+        never = self.reward_shift / (1 - self.discount)
+        share = (self.values(obs, goal).min(0) - never) / (1 + self.reward_shift - never)
+        return jnp.log(jnp.clip(share, 1e-6, 1)) / jnp.log(self.discount)
+
+
+@saveable
+class ContrastiveSteps(eqx.Module):
+    """A contrastive logit is the log of a discounted visit rate: each step from the goal adds log(discount) to it."""
+
+    critic: Bilinear
+    actor: Actor
+    discount: float
+
+    def __call__(self, obs: Array, goal: Array) -> Array:
+        def logit(start: Array) -> Array:
+            action = self.actor(start, goal).mode()
+            return self.critic(start, goal, action if self.actor.spec.discrete else jnp.clip(action, -1, 1)).min(0)
+
+        return jnp.maximum(logit(goal) - logit(obs), 0) / -jnp.log(self.discount)

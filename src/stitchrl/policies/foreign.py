@@ -1,0 +1,73 @@
+"""Any Python callable as a policy, PyTorch modules included."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from ..data.spaces import leaves, nest
+from ..errors import UserError
+from .base import Extras, Memory, Policy, View
+
+PROBE_ROWS = 3
+
+
+class CallablePolicy(Policy):
+    """Calls `function(obs)`, or `function(obs, goal)` where there are goals and it takes them, with float32 input.
+
+    The function may be written for one observation or for a batch. It gets batches only if that gives the same actions
+    as one row at a time, or if it cannot take a single row: `d / norm(d)` runs on a batch too, and is silently wrong.
+    """
+
+    def __init__(self, function: Callable[..., Any], action_shape: tuple[int, ...]) -> None:
+        self.function, self.action_shape = function, action_shape
+        torch = sys.modules.get("torch")
+        self.is_module = torch is not None and isinstance(function, torch.nn.Module)
+        parameters = inspect.signature(function.forward if self.is_module else function).parameters  # type: ignore[attr-defined]
+        positional = [p for p in parameters.values() if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+        self.needs_goal = len(positional) > 1 and positional[1].default is inspect.Parameter.empty
+        self.takes_goal = self.needs_goal or (len(positional) > 1 and "goal" in positional[1].name)
+        self.batched: bool | None = None
+
+    def step(self, memory: Memory, view: View, keys: np.ndarray) -> tuple[np.ndarray, Memory, Extras]:
+        inputs = (
+            [leaves(view.obs), leaves(view.goal)] if self.takes_goal and view.goal is not None else [leaves(view.obs)]
+        )
+        if self.batched is None:
+            self.batched = self._takes_batches(inputs, np.arange(PROBE_ROWS) * (len(keys) - 1) // (PROBE_ROWS - 1))
+        rows = np.arange(len(keys))
+        return self._call(inputs, rows) if self.batched else self._each(inputs, rows), memory, {}
+
+    def _takes_batches(self, inputs: list[dict[str, np.ndarray]], rows: np.ndarray) -> bool:
+        try:
+            together = self._call(inputs, rows)
+        except Exception:  # If single rows fail as well, that error reaches the user at the first step.
+            return False
+        try:
+            return np.allclose(together, self._each(inputs, rows), rtol=1e-3, atol=1e-4, equal_nan=True)
+        except Exception:
+            return True
+
+    def _each(self, inputs: list[dict[str, np.ndarray]], rows: np.ndarray) -> np.ndarray:
+        return np.stack([self._call(inputs, row) for row in rows])
+
+    def _call(self, inputs: list[dict[str, np.ndarray]], rows: Any) -> np.ndarray:
+        torch = sys.modules.get("torch")
+
+        def convert(array: np.ndarray) -> Any:
+            array = np.array(array[rows], np.float32 if array.dtype.kind == "f" else None)
+            if not (torch and self.is_module):
+                return array
+            weight = next(self.function.parameters(), None)  # type: ignore[attr-defined]
+            return torch.as_tensor(array, device=None if weight is None else weight.device)
+
+        with torch.no_grad() if torch else nullcontext():
+            result = self.function(*(nest({name: convert(a) for name, a in tree.items()}) for tree in inputs))
+        actions = np.asarray(result.detach().cpu() if torch and torch.is_tensor(result) else result)
+        shape = (*np.shape(rows), *self.action_shape)
+        if actions.dtype.kind not in "biuf" or actions.squeeze().shape != np.empty(shape).squeeze().shape:
+            raise UserError(f"The policy returned {actions.dtype} {actions.shape}; actions here have shape {shape}.")
+        return actions.reshape(shape)

@@ -1,0 +1,1 @@
+"""The compiled loop, checkpoints and run folders."""

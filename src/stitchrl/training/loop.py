@@ -1,0 +1,138 @@
+"""The host's side of training: when to log, evaluate and checkpoint, and how to stop."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+
+from ..errors import DivergedError
+from . import checkpoint
+from .checkpoint import Progress
+from .engine import MAX_CHUNK, Engine
+
+CHUNK_SECONDS = 2.0  # Long enough to hide the cost of a call, and short enough to answer Ctrl-C.
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    log_every: int
+    eval_every: int  # 0: only at the end.
+    checkpoint_seconds: float
+
+    def due(self, step: int, every: int) -> bool:
+        return step > 0 and (step == self.steps or (every > 0 and step % every == 0))
+
+    def next_stop(self, step: int) -> int:
+        return min(self.steps, *((step // every + 1) * every for every in (self.log_every, self.eval_every) if every))
+
+
+@dataclass
+class Loop:
+    engine: Engine
+    schedule: Schedule
+    evaluate: Callable[[Progress], dict[str, float]] | None  # Its names begin with "eval/".
+    saved: Callable[[Progress], None]  # Called after each checkpoint.
+    moved: Callable[[Progress], None]  # Called after each chunk of updates.
+
+    def fit(self, group: list[Progress]) -> None:
+        """Train these seeds together to the end of the schedule, from wherever each of them stands."""
+        for progress in group:
+            self._forget_earlier_end(progress)
+            self._settle(progress)
+        chunk, compiled, last_save = 1, False, time.monotonic()
+        while (step := min(progress.step for progress in group)) < self.schedule.steps:
+            behind = [progress for progress in group if progress.step == step]
+            stop = min(step + chunk, self.schedule.next_stop(step), *(p.step for p in group if p.step > step))
+            with _deferred_signals() as signals:
+                began = time.perf_counter()
+                # Seeds that are ahead still take part, and their results are dropped: the program stays the same.
+                carries = self.engine.advance([p.carry for p in group], [p.seed for p in group], step, stop - step)
+                jax.block_until_ready(carries)
+                seconds = time.perf_counter() - began
+                for progress, carry in zip(group, carries, strict=True):
+                    if progress.step == step:
+                        progress.carry, progress.step = carry, stop
+                        progress.timed_updates += (stop - step) * compiled
+                        progress.seconds += seconds / len(group) * compiled
+                        self._require_finite(progress, carry.totals)
+                if signals or time.monotonic() - last_save >= self.schedule.checkpoint_seconds:
+                    for progress in behind:
+                        self._save(progress)
+                    last_save = time.monotonic()
+            chunk = max(1, min(MAX_CHUNK, int(CHUNK_SECONDS * (stop - step) / seconds))) if compiled else 4
+            compiled = True
+            for progress in behind:
+                self._settle(progress)
+                self.moved(progress)
+
+    def _settle(self, progress: Progress) -> None:
+        """Do whatever is due at this step and not yet done. A run may have been stopped between any two of these."""
+        step, schedule = progress.step, self.schedule
+
+        def done(prefix: str) -> bool:
+            return any(name.startswith(prefix) for name in progress.rows.get(step, ()))
+
+        if schedule.due(step, schedule.log_every) and not done("train/"):
+            totals, count = progress.carry.totals, (step - 1) % schedule.log_every + 1
+            held_out = self.engine.validate(progress.carry.state, progress.seed, step)
+            row = {f"train/{name}": float(total) / count for name, total in totals.items()}
+            progress.rows.setdefault(step, {}).update(row | {f"validation/{k}": v for k, v in held_out.items()})
+            if step % schedule.log_every == 0:
+                progress.carry = progress.carry._replace(totals=jax.tree.map(jnp.zeros_like, totals))
+        if schedule.due(step, schedule.eval_every):
+            self._save(progress)
+            if self.evaluate and not done("eval/"):
+                scores = self.evaluate(progress)
+                progress.rows.setdefault(step, {}).update(scores)
+                self._save(progress)
+
+    def _forget_earlier_end(self, progress: Progress) -> None:
+        """A run that is extended drops what it recorded only because it ended, and so equals an unbroken one."""
+        for step, row in list(progress.rows.items()):
+            for name in list(row):
+                every = self.schedule.eval_every if name.startswith("eval/") else self.schedule.log_every
+                if not self.schedule.due(step, every):
+                    del row[name]
+            if not row:
+                del progress.rows[step]
+
+    def _save(self, progress: Progress) -> None:
+        self._require_finite(progress, progress.carry)
+        checkpoint.save(progress)
+        self.saved(progress)
+
+    def _require_finite(self, progress: Progress, tree: object) -> None:
+        if name := checkpoint.first_non_finite(tree):
+            kept = (
+                f"The checkpoint of step {progress.saved_step:,} is kept"
+                if progress.saved_step
+                else "There is no checkpoint yet"
+            )
+            raise DivergedError(
+                f"{name} became non-finite by step {progress.step:,} of seed {progress.seed}. {kept}. "
+                "Add --debug to find the first such value; a lower --lr often helps."
+            )
+
+
+@contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Hold Ctrl-C and SIGTERM until the block ends, since the state is in pieces while an update consumes it."""
+    caught: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.getsignal(number) for number in numbers}
+    previous = {number: handler for number, handler in previous.items() if handler not in (None, signal.SIG_IGN)}
+    for number in previous:
+        signal.signal(number, lambda received, frame: caught.append(received))
+    try:
+        yield caught
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    if caught:
+        signal.raise_signal(caught[0])

@@ -1,0 +1,1 @@
+"""The Python verbs, and whatever joins the other folders."""

@@ -1,0 +1,156 @@
+"""Loading, inspecting, converting and regenerating datasets. None of it needs JAX."""
+
+import math
+import shutil
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from .. import files
+from ..catalogue import datasets, ogbench
+from ..data import io
+from ..data.checks import Problem, check_layout, find_problems
+from ..data.dataset import Dataset
+from ..data.spaces import describe
+from ..errors import UserError, unknown
+from .output import Result, say
+
+MAX_GENERATED_ROWS = 100_000_000  # Regenerated data is built in memory.
+
+
+def load_dataset(dataset: str | Path | Dataset, source: str | None = None) -> Dataset:
+    """A checked dataset, from a published name, a Minari id or a path. Nothing is downloaded.
+
+    `source="generate"` takes stitchrl's regenerated copy of an OGBench dataset, and makes it first if need be.
+    """
+    opened = _open(dataset, source)
+    splits = [opened, opened.validation] if opened.validation else [opened]
+    problems = [(split, problem) for split in splits for problem in find_problems(split)]
+    for split, problem in sorted(problems, key=lambda pair: not pair[1].fatal):
+        if problem.fatal:
+            raise UserError(f"{split.label}: {problem.message}")
+        say(f"Note: {split.label}: {problem.message}")
+    shapes = [(split.fields, split.actions.shape[1:], split.rewards is None) for split in splits]
+    if shapes[0] != shapes[-1]:
+        raise UserError(
+            f"{splits[1].label} is taken as the validation split of {opened.label}, but its 'observations', 'actions' "
+            "or 'rewards' have another shape from row 0 on. Rename it, or replace it."
+        )
+    return opened
+
+
+def _open(dataset: str | Path | Dataset, source: str | None) -> Dataset:
+    if isinstance(dataset, Dataset):
+        return _adopt(dataset)
+    name = str(dataset)
+    if source == "generate" and name in ogbench.scores() and not datasets.find_file(name, source):
+        return generate_dataset(name)
+    return datasets.open_dataset(name, source)
+
+
+def _adopt(dataset: Dataset) -> Dataset:
+    """A dataset from Python may have been built by hand or edited. Then it no longer stands for any file."""
+    check_layout(dataset)
+    origin, digest = dataset.provenance, dataset.digest()
+    if not (origin.path and Path(origin.path).exists() and io.read(Path(origin.path)).digest() == digest):
+        origin = replace(origin, source="generate" if origin.recipe else "file", path="", sha256=digest)
+    return replace(dataset, provenance=origin, validation=dataset.validation and _adopt(dataset.validation))
+
+
+def describe_dataset(dataset: Dataset) -> dict[str, Any]:
+    """What runs and results record about their data."""
+    return asdict(dataset.provenance) | {"episodes": dataset.episodes, "steps": dataset.steps}
+
+
+def inspect_dataset(dataset: str | Path | Dataset, *, env: Any = None, source: str | None = None) -> Result:
+    """A summary of a dataset and of what is wrong with it. With `env`, also whether it fits that environment."""
+    opened = _open(dataset, source)
+    problems, lengths, returns = find_problems(opened), opened.lengths, opened.returns
+    if opened.validation:
+        problems += [replace(p, message=f"validation split: {p.message}") for p in find_problems(opened.validation)]
+    actions, scorer = None, None
+    if env is not None:
+        from ..catalogue.environments import named
+        from ..evaluation.scoring import Scorer
+
+        scorer = Scorer(named(env), 1)
+    try:
+        actions = opened.action_space
+        if scorer:
+            scorer.check(opened.label, opened.fields, actions, needs_goal=False)
+    except UserError as error:
+        problems.append(Problem("env" if actions else "actions", 0, opened.steps, str(error), fatal=True))
+    mean_return = math.nan if returns is None else float(returns.mean())
+    recorded = opened.metadata.get("eval_env") or opened.metadata.get("env") or {}
+    name = opened.provenance.name
+    return Result(
+        describe_dataset(opened),
+        mean_return=mean_return if math.isfinite(mean_return) else None,
+        episode_steps={"min": int(lengths.min()), "mean": float(lengths.mean()), "max": int(lengths.max())},
+        terminated=int(opened.terminated.sum()),
+        observations=describe(opened.fields),
+        actions=actions and str(actions),
+        extras=list(opened.extras),
+        env=ogbench.env_id(name) if name in ogbench.scores() else recorded.get("id"),
+        validation_episodes=opened.validation.episodes if opened.validation else 0,
+        problems=[asdict(problem) for problem in problems],
+    )
+
+
+def convert_dataset(
+    dataset: str | Path | Dataset, out: str | Path, *, format: str | None = None, source: str | None = None
+) -> Result:
+    """Save a dataset in another format. Every step, boundary and extra is kept."""
+    path = Path(out).expanduser()
+    files.refuse_existing(path)
+    opened = load_dataset(dataset, source)
+    written = io.write(opened, path, format)
+    return Result(
+        files=list(map(str, written)), episodes=opened.episodes, steps=opened.steps, source=opened.provenance.source
+    )
+
+
+def generate_dataset(
+    name: str, *, episodes: int | None = None, seed: int = 0, out: str | Path | None = None
+) -> Dataset:
+    """Regenerate an OGBench dataset by its published recipe, with a tenth as many episodes again for validation.
+
+    Without `out` it is kept under STITCHRL_HOME, apart from the official files, and is made only once.
+    """
+    from ..collect import maze
+
+    if name not in maze.RECIPES:
+        if name in ogbench.scores():
+            raise UserError(f"stitchrl has no recipe for {name}. See: stitchrl list datasets")
+        raise unknown("dataset", name, maze.RECIPES, "See: stitchrl list datasets")
+    recipe = maze.RECIPES[name]
+    episodes = recipe.episodes if episodes is None else episodes
+    if not 1 <= episodes <= (limit := MAX_GENERATED_ROWS // recipe.rows):
+        raise UserError(f"--episodes must be from 1 to {limit:,} for {name}, not {episodes}.")
+    if seed < 0:
+        raise UserError(f"--seed must be at least 0, not {seed}.")
+
+    def make(path: Path) -> None:
+        files.refuse_existing(path, io.validation_path(path))
+        format = io.format_of(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if shutil.disk_usage(path.parent).free < (size := episodes * recipe.rows * recipe.row_bytes):
+            raise UserError(f"{name} needs about {size / 1e6:,.0f} MB, and the disk of {path.parent} has less free.")
+        say(f"Generating {name}: {episodes:,} episodes of {recipe.rows:,} steps, seed {seed}.")
+        held_out = maze.generate(name, max(1, episodes // 10), seed, split=1)
+        io.write(replace(maze.generate(name, episodes, seed, split=0), validation=held_out), path, format)
+
+    if out is not None:
+        make(path := Path(out).expanduser())
+        return io.read(path)
+    path = ogbench.generated_path(
+        name, "" if (episodes, seed) == (recipe.episodes, 0) else f"-episodes{episodes}-seed{seed}"
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(path.with_suffix(".lock")):  # Runs that start together wait for one of them to make it.
+        if not path.exists():
+            files.remove(io.validation_path(path))  # From a process that was killed between the two files.
+            make(path)
+    return io.read(path)

@@ -1,0 +1,114 @@
+"""`evaluate`: score a run, a saved policy or any callable. A callable is scored without JAX."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .. import user_code
+from ..catalogue import environments
+from ..data.spaces import Discrete
+from ..errors import UserError
+from ..evaluation.scoring import Scorer
+from ..policies.base import Policy
+from ..policies.foreign import CallablePolicy
+from ..training.run import Run
+from . import results
+from .output import Result
+from .policies import load_policy, policy_files, with_planner
+from .results import PLAIN, PLANNED
+
+
+def evaluate(
+    policy: Any,
+    env: Any = None,
+    *,
+    episodes: int | None = None,
+    seed: int | None = None,
+    plan: bool = False,
+    algorithm: Any = None,
+    dataset: Any = None,
+    out: str | Path | None = None,
+) -> Result:
+    """Score a policy: a run (each of its seeds), a saved policy, `my_file.py:policy`, a `Policy` or a callable.
+
+    A trained policy brings its environment and number of episodes (for each task), and replays its last evaluation
+    unless `seed` asks for other episodes. With `out`, the result is also saved as a run folder.
+    """
+    if seed is not None and seed < 0:
+        raise UserError(f"--seed must be at least 0, not {seed}.")
+    run = None if out is None else Run(out)
+    if run:
+        run.check_unused()
+    name, policies = _policies(policy, algorithm)
+    about = getattr(policies[0], "about", {})
+    scorer = Scorer(_environment(env, about), about.get("episodes") if episodes is None else episodes)
+    seeds, evaluations = [], []
+    for one in policies:
+        one = _fitted(one, name, scorer)
+        own = getattr(one, "about", {})
+        seeds.append(own.get("seed", seed or 0))
+        draw = (seeds[-1], own.get("step", 0)) if seed is None else (seed, 0)
+        planned = {PLANNED: with_planner(one, dataset)} if plan else {}
+        evaluations.append({kind: scorer(each, *draw) for kind, each in ({PLAIN: one} | planned).items()})
+
+    rows = [results.row_of(scores) for scores in evaluations]
+    steps = [getattr(one, "about", {}).get("step") for one in policies]
+    facts = {
+        "protocol": scorer.protocol,
+        "seeds": seeds,
+        "policy": name,
+        "policy_steps": steps,
+        "algorithm": about.get("algorithm", {}).get("name"),
+        "preset": about.get("preset"),
+        "dataset": about.get("dataset"),
+        "env": scorer.environment.name,
+        "out": run and str(run.path),
+    }
+    result = Result(results.summarise([[row] for row in rows], plan), **facts)
+    if run:
+        settings = {"eval_episodes": scorer.episodes, "eval_seed": seed}
+        config = {key: result[key] for key in ("policy", "dataset", "preset", "seeds")}
+        with run.writing():
+            run.check_unused()
+            run.begin(
+                {"kind": "evaluate", **config, "env": scorer.environment.record(), "plan": plan, "settings": settings}
+            )
+            run.write_metrics([{"seed": s, "step": t} | row for s, t, row in zip(seeds, steps, rows, strict=True)])
+            title = (
+                results.title(result.algorithm, result.dataset, result.preset) if about else f"{name} in {result.env}"
+            )
+            results.draw(run, scorer.environment, evaluations[0], title)
+            run.finish(result)
+    return result
+
+
+def _policies(policy: Any, algorithm: Any) -> tuple[str, list[Any]]:
+    if not isinstance(policy, str | Path | Mapping):
+        return getattr(policy, "__name__", type(policy).__name__), [policy]
+    name = str(policy["out"] if isinstance(policy, Mapping) else policy)
+    if user_code.names_file(name):
+        return name, [user_code.load(name)]
+    return name, [load_policy(file, algorithm=algorithm) for file in policy_files(name)]
+
+
+def _environment(env: Any, about: dict[str, Any]) -> environments.Environment:
+    if env is not None:
+        return environments.named(env)
+    if not about.get("env"):
+        raise UserError("This policy has no environment of its own. Name one with --env.")
+    found, reason = environments.stored(about["env"])
+    if found is None:
+        raise UserError(f"The policy cannot be scored: {reason}.")
+    return found
+
+
+def _fitted(policy: Any, name: str, scorer: Scorer) -> Policy:
+    if isinstance(policy, type) or not callable(policy):
+        raise UserError(f"{name} is not a policy. Name a function, or an instance of a class that can be called.")
+    if not isinstance(policy, Policy):
+        policy = CallablePolicy(policy, () if isinstance(scorer.actions, Discrete) else (scorer.actions.size,))
+    if policy.needs_goal and not scorer.goal_fields:
+        raise UserError(f"{name} takes a goal, and {scorer.environment.name} gives no info['goal'].")
+    if policy.fields and policy.actions:
+        scorer.check(name, policy.fields, policy.actions, policy.needs_goal)
+    return policy

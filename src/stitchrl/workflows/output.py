@@ -1,0 +1,54 @@
+"""What the verbs return, and what they say along the way. Progress always goes to standard error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+LOG_SECONDS = 15  # Between progress lines, where standard error is not a terminal.
+
+
+class Result(dict[str, Any]):
+    """What `--json` prints. Its keys also read as attributes."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress_display(done: int, total: int) -> Iterator[Callable[[int, str], None]]:
+    """Yields a function that takes the updates done so far, and a remark."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    console = Console(stderr=True)
+    columns = BarColumn(bar_width=20), TextColumn("{task.description}", markup=False)
+    origin: tuple[float, int] | None = None  # Taken after the first update, which includes compilation.
+    said = time.monotonic()
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("compiling", total=total, completed=done)
+
+        def show(done: int, remark: str) -> None:
+            nonlocal origin, said
+            now = time.monotonic()
+            origin = origin or (now, done)
+            if done > origin[1]:
+                rate = (done - origin[1]) / (now - origin[0])
+                left = timedelta(seconds=round((total - done) / rate))
+                text = f"{done:,} of {total:,} updates, {rate:,.1f}/s, {left} left. {remark}"
+                bar.update(task, completed=done, description=text)
+                if not console.is_terminal and now - said >= LOG_SECONDS:
+                    say(text)
+                    said = now
+
+        yield show
