@@ -5,6 +5,7 @@ import pytest
 import scipy.stats
 
 from stitchrl.nn import MLP, Architecture, Categorical, Gaussian, LayerNorm, Linear, Quasimetric, matmul, precision
+from stitchrl.nn.layers import gelu, standardize
 from stitchrl.nn.quasimetric import union_length
 
 KEY = jax.random.key(0)
@@ -66,6 +67,13 @@ def test_initialisers_have_their_variances():
     variances = [glorot.weight.var(), head.weight.var(), pytorch.weight.var()]
     np.testing.assert_allclose(variances, [2 / 500, 0.02 / 500, 1 / 1200], rtol=0.03)
     assert not glorot.bias.any() and 0.04 < jnp.abs(pytorch.bias).max() <= 0.05
+
+
+@pytest.mark.parametrize(("ours", "stock"), [(gelu, jax.nn.gelu), (standardize, jax.nn.standardize)])
+def test_written_out_derivatives_equal_automatic_ones(ours, stock):
+    x = 3 * jax.random.normal(KEY, (16,))
+    for derivative in (lambda f: f, jax.jacrev, jax.hessian):
+        np.testing.assert_allclose(derivative(ours)(x), derivative(stock)(x), atol=2e-5)
 
 
 def test_layer_norm_by_hand():

@@ -39,7 +39,8 @@ def _scores(result: dict[str, Any]) -> list[list[str]]:
             scores = result[f"{key}s"]
             value = "none" if result[key] is None else f"{result[key]:.1f}"
             if result[key] is not None and len(scores) > 1:
-                value += f" ± {statistics.pstdev(scores):.1f} over {len(scores)} seeds ({', '.join(f'{s:.1f}' for s in scores)})"
+                each = ", ".join(f"{score:.1f}" for score in scores)
+                value += f" ± {statistics.pstdev(scores):.1f} over {len(scores)} seeds ({each})"
             rows.append([label, value])
     if paper := result.get("paper"):
         own = "" if paper["score"] is None else f"{result['algorithm']} {paper['score']:.0f}, "

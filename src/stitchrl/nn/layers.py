@@ -1,5 +1,6 @@
 """Layers. They take any leading batch axes, and hold arrays only, so that a network can be scanned and saved."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -12,9 +13,48 @@ from jax import Array, lax, random
 from .precision import matmul
 from .registry import saveable
 
-ACTIVATIONS: dict[str, Callable[[Array], Array]] = {"gelu": jax.nn.gelu, "relu": jax.nn.relu, "tanh": jnp.tanh}
 Initialiser = Literal["glorot", "pytorch"]
+GELU_SLOPE, GELU_CUBIC = math.sqrt(2 / math.pi), 0.044715
 WIDE = 128  # An output layer at least this wide is an embedding, and as costly and as tolerant as a hidden layer.
+
+
+@jax.custom_jvp
+def gelu(x: Array) -> Array:
+    """The tanh form."""
+    return x * _gate(x)
+
+
+def _gate(x: Array) -> Array:
+    return 0.5 + 0.5 * jnp.tanh(GELU_SLOPE * x * (1 + GELU_CUBIC * x * x))
+
+
+@gelu.defjvp
+def _gelu_derivative(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    # Written out, here and for `standardize`, because the automatic ones keep more arrays and cost 5% of an update.
+    (x,), gate = primals, _gate(*primals)
+    return x * gate, tangents[0] * (gate + 2 * GELU_SLOPE * x * gate * (1 - gate) * (1 + 3 * GELU_CUBIC * x * x))
+
+
+@jax.custom_jvp
+def standardize(x: Array) -> Array:
+    """To mean 0 and variance 1 along the last axis."""
+    return _standardized(x)[0]
+
+
+def _standardized(x: Array) -> tuple[Array, Array]:
+    mean = x.mean(-1, keepdims=True)
+    gain = lax.rsqrt(jnp.maximum(jnp.square(x).mean(-1, keepdims=True) - jnp.square(mean), 0) + 1e-6)
+    return (x - mean) * gain, gain
+
+
+@standardize.defjvp
+def _standardize_derivative(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    y, gain = _standardized(*primals)
+    change = gain * tangents[0]
+    return y, change - change.mean(-1, keepdims=True) - y * (change * y).mean(-1, keepdims=True)
+
+
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {"gelu": gelu, "relu": jax.nn.relu, "tanh": jnp.tanh}
 
 
 def static(default: Any = ...) -> Any:
@@ -59,9 +99,7 @@ class LayerNorm(eqx.Module):
         self.scale, self.offset = jnp.ones(size), jnp.zeros(size)
 
     def __call__(self, x: Array) -> Array:
-        mean = x.mean(-1, keepdims=True)
-        variance = jnp.maximum(jnp.square(x).mean(-1, keepdims=True) - jnp.square(mean), 0)
-        return (x - mean) * lax.rsqrt(variance + 1e-6) * self.scale + self.offset
+        return standardize(x) * self.scale + self.offset
 
 
 @saveable

@@ -8,9 +8,8 @@ bfloat16 resolves only 0.25 at a coordinate of 40, which is more than a whole Po
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -52,28 +51,28 @@ def resolve(precision: str) -> str:
 
 def matmul(x: Array, weight: Array, exact: bool = False) -> Array:
     """`x @ weight` over the last axis of `x`. `exact` keeps it in float32 whatever the precision in use."""
-    dtype = jnp.bfloat16 if _precision.get() == "bfloat16" and not exact else jnp.float32
-    product = _matmul(dtype, x.reshape(-1, x.shape[-1]), weight) if dtype == jnp.bfloat16 else x @ weight
-    return product.reshape(*x.shape[:-1], weight.shape[-1])
+    if exact or _precision.get() == "float32":
+        return x @ weight
+    return _rounded(x.reshape(-1, x.shape[-1]), weight).reshape(*x.shape[:-1], weight.shape[-1])
 
 
 def _dot(a: Array, a_axis: int, b: Array, b_axis: int) -> Array:
     return lax.dot_general(a, b, (((a_axis,), (b_axis,)), ((), ())), preferred_element_type=jnp.float32)
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _matmul(dtype: Any, x: Array, weight: Array) -> Array:
-    return _forward(dtype, x, weight)[0]
+@jax.custom_vjp
+def _rounded(x: Array, weight: Array) -> Array:
+    return _forward(x, weight)[0]
 
 
-def _forward(dtype: Any, x: Array, weight: Array) -> tuple[Array, tuple[Array, Array]]:
-    x, weight = x.astype(dtype), weight.astype(dtype)
+def _forward(x: Array, weight: Array) -> tuple[Array, tuple[Array, Array]]:
+    x, weight = x.astype(jnp.bfloat16), weight.astype(jnp.bfloat16)
     return _dot(x, 1, weight, 0), (x, weight)
 
 
-def _backward(dtype: Any, saved: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
-    (x, weight), cotangent = saved, cotangent.astype(dtype)
+def _backward(saved: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
+    (x, weight), cotangent = saved, cotangent.astype(jnp.bfloat16)
     return _dot(cotangent, 1, weight, 1), _dot(x, 0, cotangent, 0)
 
 
-_matmul.defvjp(_forward, _backward)
+_rounded.defvjp(_forward, _backward)

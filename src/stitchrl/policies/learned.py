@@ -141,5 +141,6 @@ def _in_blocks(function: Callable[[Any], Any], tree: Any, size: int = BLOCK) -> 
     arrays, structure = jax.tree.flatten(tree)
     count = len(arrays[0])
     padded = [array[np.minimum(np.arange(-(-count // size) * size), count - 1)] for array in arrays]
-    results = [function(jax.tree.unflatten(structure, [a[i : i + size] for a in padded])) for i in range(0, count, size)]
+    blocks = ([array[first : first + size] for array in padded] for first in range(0, count, size))
+    results = [function(jax.tree.unflatten(structure, block)) for block in blocks]
     return jax.tree.map(lambda *parts: np.concatenate([np.asarray(part) for part in parts])[:count], *results)

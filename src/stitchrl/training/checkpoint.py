@@ -69,5 +69,7 @@ def resume_or_start(engine: Engine, seed: int, folder: Path) -> Progress:
         leaves.append(leaf)
     carry = jax.tree.unflatten(jax.tree.structure(engine.shapes), leaves)
     rows = {row.pop("step"): row for row in header["rows"]}
-    timing: dict[str, Any] = json.loads((folder / TIMING).read_text()) if (folder / TIMING).exists() else {"updates": 0, "seconds": 0.0}
+    timing: dict[str, Any] = (
+        json.loads((folder / TIMING).read_text()) if (folder / TIMING).exists() else {"updates": 0, "seconds": 0.0}
+    )
     return Progress(seed, folder, carry, header["step"], rows, timing["updates"], timing["seconds"], header["step"])
