@@ -42,8 +42,13 @@ def replace(config: Config, changes: Mapping[str, Any], prefix: str = "") -> Con
     return dataclasses.replace(config, **new)  # type: ignore[type-var]
 
 
-def match(given: Mapping[str, Any], known: Iterable[str], where: str = "") -> dict[str, Any]:
-    """The given settings under their proper names. `batch.size`, `batch-size` and `{batch: {size}}` are the same."""
+def match(
+    given: Mapping[str, Any], known: Iterable[str], where: str = "", others: Iterable[str] = ()
+) -> dict[str, Any]:
+    """The given settings under their proper names. `batch.size`, `batch-size` and `{batch: {size}}` are the same.
+
+    `others` are names that a mistyped one may also have been meant for.
+    """
 
     def key(name: str) -> str:
         return re.sub(r"[-._\s]", "_", name.strip().lower())
@@ -60,7 +65,9 @@ def match(given: Mapping[str, Any], known: Iterable[str], where: str = "") -> di
             elif isinstance(value, Mapping) and any(other.startswith(key(text) + "_") for other in names):
                 visit(value, f"{text}.")
             else:
-                raise unknown(f"setting{where}:", text, names.values(), "See: stitchrl train ALGORITHM --help")
+                raise unknown(
+                    f"setting{where}:", text, [*names.values(), *others], "See: stitchrl train ALGORITHM --help"
+                )
 
     visit(given, "")
     return found

@@ -82,11 +82,13 @@ def test_the_contrastive_loss_is_cross_entropy_against_the_identity():
     assert CRL().contrastive_loss(net, GOALS, None) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("actor_q", "advantage"), [("log", -20.0), ("floored_log", math.log(1e-6)), ("plain", -1.0)])
-def test_what_crls_actor_climbs(actor_q, advantage):
+@pytest.mark.parametrize(
+    ("options", "advantage"), [({}, -20), ({"floor_log_q": True}, math.log(1e-6)), ({"actor_log_q": False}, -1)]
+)
+def test_what_crls_actor_climbs(options, advantage):
     critics, value = Constant(A([[-20.0] * 2, [7.0] * 2])), Constant(A([[0.0] * 2]))
     state = SimpleNamespace(critics=SimpleNamespace(net=critics), value=SimpleNamespace(net=value))
-    loss = CRL(actor_loss="awr", actor_q=actor_q).policy_loss(Constant(STANDARD), GOALS, state, None)
+    loss = CRL(actor_loss="awr", **options).policy_loss(Constant(STANDARD), GOALS, state, None)
     assert loss == pytest.approx(math.exp(0.1 * advantage) * (0.25 + HALF_LOG_TAU))
 
 

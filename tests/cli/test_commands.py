@@ -71,6 +71,7 @@ def test_settings_layer_as_defaults_preset_file_and_flags(cli, maze):
         ("train hiql pointmaze-medum-stitch-v0", ["Did you mean pointmaze-medium-stitch-v0"]),
         ("train hiql antmaze-large-navigate-v0 --source generate", ["no recipe"]),
         ("train iql x.hdf5 --expectil 0.9", ["Did you mean expectile"]),
+        ("train iql x.hdf5 --presets quick", ["Did you mean preset"]),
         ("train iql x.hdf5 --lr fast", ["lr must be a number"]),
         ("train iql x.hdf5 --lr 0,001", ["lr must be a number"]),
         ("train iql x.hdf5 --discount 99", ["discount must be from 0 to 1"]),

@@ -62,6 +62,7 @@ def test_a_planned_score_stands_beside_the_plain_one(cli, maze):
     Path("data.npz").write_bytes(Path(maze).read_bytes())
     planned = cli("train", "gcivl", "data.npz", "--plan", "--out", "run", *flags).json
     assert cli("evaluate", "run", "--json").json.keys() & {"score", "planned_score"} == {"score"}
+    assert cli("evaluate", "run", "--plan", "--json").json["planned_score"] == planned["planned_score"]
     Path("data.npz").rename("moved.npz")
     cli("evaluate", "run", "--plan").refused("data.npz", "--dataset")
     again = cli("evaluate", "run", "--plan", "--dataset", "moved.npz", "--json").json
@@ -70,6 +71,11 @@ def test_a_planned_score_stands_beside_the_plain_one(cli, maze):
     np.testing.assert_array_equal(
         stitchrl.load_policy("planned.safetensors")([0, 0], [20, 20]), policy([0, 0], [20, 20])
     )
+    assert (
+        stitchrl.evaluate("planned.safetensors").items()
+        >= {key: planned[key] for key in ("score", "planned_score")}.items()
+    )
+    assert str(Path.cwd()).encode() not in Path("planned.safetensors").read_bytes()
     with pytest.raises(stitchrl.UserError, match="shape"):
         stitchrl.load_policy("run", plan=True, dataset=episodes_of(np.zeros((4, 3)), np.zeros((4, 2)), 2))
 

@@ -54,7 +54,7 @@ def _run(argv: list[str]) -> None:
             del arguments["steps"]
         settings = settings_in(rest)
         if clash := settings.keys() & arguments.keys():
-            raise UserError(f"There is no --no-{min(clash)}. See: stitchrl train --help")
+            raise UserError(f"{min(clash)} cannot be given in that way. See: stitchrl train --help")
         arguments |= settings
     elif rest:
         flags = [flag for action in parser._actions for flag in action.option_strings]

@@ -12,7 +12,11 @@ def text(command: str, result: Any) -> str:
         return _columns([list(result[0]), *([_cell(value) for value in entry.values()] for entry in result)])
     if command in ("train", "evaluate"):
         return _columns(_scores(result))
-    shown = {key: value for key, value in result.items() if key != "problems" and value not in (None, "", [])}
+    shown = {
+        key: value
+        for key, value in result.items()
+        if key not in ("problems", "validation_sha256") and value not in (None, "", [])
+    }
     rows = [
         [key.replace("_", " "), SOURCES[value] if key == "source" else _cell(value)] for key, value in shown.items()
     ]

@@ -52,6 +52,8 @@ def _read_one(path: Path) -> Dataset:
         dataset = cached(sha256, lambda: reader(path))
     except UserError:
         raise
+    except MemoryError as error:
+        raise UserError(f"{path} does not fit in this machine's memory ({error}). Split it by episodes.") from error
     except DAMAGE as error:
         cause = f"{type(error).__name__}: {error}"
         raise UserError(f"{path} is truncated or damaged ({cause}). Export or download it again.") from error

@@ -40,7 +40,7 @@ class ForeignEnvs(SyncVectorEnv):
         shaped = np.asarray(actions, space.dtype).reshape(len(ids), *(space.shape or ()))
         results = [self.envs[i].step(action) for i, action in zip(ids, shaped, strict=True)]
         observations, rewards, terminated, truncated, infos = zip(*results, strict=True)
-        info = {"success": np.array([i["success"] for i in infos], float)} if all("success" in i for i in infos) else {}
+        info = {"success": np.array([own.get("success", 0) for own in infos], float)}
         return _stack(observations), np.array(rewards, float), np.array(terminated), np.array(truncated), info
 
 

@@ -20,7 +20,7 @@ class Episodes:
 
     returns: np.ndarray
     lengths: np.ndarray
-    success: np.ndarray  # At the last step. NaN where the environment does not say.
+    success: np.ndarray  # At the last step.
     goals: np.ndarray | None = None
     paths: list[np.ndarray] | None = None  # The first two observation columns, step by step.
 
@@ -34,7 +34,7 @@ def play(
     observations, info = envs.reset(seed=np.resize(seeds, envs.num_envs).tolist(), options=options)
     ids = np.arange(count)
     view = View(_rows(observations, ids), _rows(info.get("goal"), ids), np.zeros(count, np.float32))
-    played = Episodes(np.zeros(count), np.zeros(count, int), np.full(count, np.nan), view.goal)
+    played = Episodes(np.zeros(count), np.zeros(count, int), np.zeros(count), view.goal)
     memory, visits = policy.start(count), [(ids, flatten(view.obs)[:, :2])]
     for step in range(MAX_STEPS):
         actions, memory, _ = policy.step(memory, view, make_keys(seeds[ids], step))
@@ -45,7 +45,7 @@ def play(
             raise DivergedError(f"The environment gave a non-finite observation or reward at step {step}.")
         played.returns[ids] += rewards
         played.lengths[ids] += 1
-        played.success[ids] = info.get("success", np.nan)
+        played.success[ids] = info.get("success", 0)
         view = View(observations, view.goal, rewards)
         if trace:
             visits.append((ids, flatten(observations)[:, :2]))

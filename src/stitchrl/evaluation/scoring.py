@@ -43,12 +43,14 @@ class Scorer:
         self.fields, self.actions = spaces_of(self.envs)
         goal = self.envs.reset(seed=0)[1].get("goal")
         self.goal_fields = None if goal is None else fields_of(goal)
+        self.envs.action_space.seed(0)
+        self.by_success = goal is not None and "success" in self.envs.step(self.envs.action_space.sample())[4]
 
     @property
     def protocol(self) -> str:
         name, references = self.environment.name, self.environment.reference_scores
         episodes = f"{self.tasks} tasks x " * bool(self.tasks) + f"{self.episodes} episodes in {name}"
-        if self.goal_fields:
+        if self.by_success:
             return f"per cent success over {episodes}"
         if references:
             return f"normalised return (0 is {references[0]:.2f}, 100 is {references[1]:.2f}) over {episodes}"
@@ -95,9 +97,7 @@ class Scorer:
         return Score(float(points.mean()), by_task, float(returns.mean()), float(lengths.mean()), traces)
 
     def _points(self, returns: np.ndarray, success: np.ndarray) -> np.ndarray:
-        if self.goal_fields:
-            if np.isnan(success).any():
-                raise UserError(f"{self.environment.name} gives info['goal'], so its steps must give info['success'].")
+        if self.by_success:
             return 100 * success
         if references := self.environment.reference_scores:
             return 100 * (returns - references[0]) / (references[1] - references[0])

@@ -1,5 +1,5 @@
 """Policies. The interface and the adapter for plain callables need no JAX."""
 
-from .base import Memory, Policy, View
+from .base import Memory, Policy, View, make_keys
 
-__all__ = ["Memory", "Policy", "View"]
+__all__ = ["Memory", "Policy", "View", "make_keys"]

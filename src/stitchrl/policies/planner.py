@@ -36,7 +36,7 @@ class Planner:
 @saveable
 @dataclass(frozen=True, eq=False)
 class PlannedPolicy(Policy):
-    policy: LearnedPolicy
+    unplanned: LearnedPolicy
     states: np.ndarray  # [states, width]
     paths: np.ndarray  # [states, states]: the cost of the cheapest path.
     reach: float  # In steps.
@@ -46,11 +46,11 @@ class PlannedPolicy(Policy):
 
     @property
     def fields(self) -> Fields:
-        return self.policy.fields
+        return self.unplanned.fields
 
     @property
     def actions(self) -> ActionSpace:
-        return self.policy.actions
+        return self.unplanned.actions
 
     def start(self, count: int) -> Memory:
         own = {
@@ -59,7 +59,7 @@ class PlannedPolicy(Policy):
             "aim": np.zeros((count, self.states.shape[1]), np.float32),
             "cost_left": np.zeros((count, len(self.states)), np.float32),  # From each state to the goal.
         }
-        return self.policy.start(count) | {f"planner.{name}": array for name, array in own.items()}
+        return self.unplanned.start(count) | {f"planner.{name}": array for name, array in own.items()}
 
     def step(self, memory: Memory, view: View, keys: np.ndarray) -> tuple[np.ndarray, Memory, Extras]:
         obs = self.vectors(view.obs)
@@ -67,12 +67,12 @@ class PlannedPolicy(Policy):
         own = {name: array.copy() for name, array in memory.items() if name.startswith("planner.")}
         age, known_goal, aim, cost_left = (own[f"planner.{name}"] for name in ("age", "goal", "aim", "cost_left"))
         if (new := (known_goal != goal).any(1)).any():
-            last_hops = hop_cost(self.policy.distances(self.states, goal[new]).T / self.reach)
+            last_hops = hop_cost(self.unplanned.distances(self.states, goal[new]).T / self.reach)
             cost_left[new] = [(self.paths + hops).min(1) for hops in last_hops]
             known_goal[new], age[new] = goal[new], 0
         if len(due := np.flatnonzero(age % self.every == 0)):
-            direct = self.policy.distance(obs[due], goal[due])
-            away = np.column_stack([self.policy.distances(obs[due], self.states), direct]) / self.reach
+            direct = self.unplanned.distance(obs[due], goal[due])
+            away = np.column_stack([self.unplanned.distances(obs[due], self.states), direct]) / self.reach
             # The way to a state counts for less than the way on from it, so the choice is as far along as is in reach.
             totals = np.pad(cost_left[due], ((0, 0), (0, 1))) + 0.5 * away + 10 * BEYOND * np.maximum(away - 1, 0)
             via = (best := totals.argmin(1)) < len(self.states)
@@ -80,7 +80,7 @@ class PlannedPolicy(Policy):
             cost_left[due[via], best[via]] += RETRY
         age += 1
         inner = {name: array for name, array in memory.items() if name not in own}
-        actions, inner, extras = self.policy.step(inner, view._replace(goal=aim), keys)
+        actions, inner, extras = self.unplanned.step(inner, view._replace(goal=aim), keys)
         return actions, inner | own, extras | {"aim": aim}
 
 

@@ -1,6 +1,7 @@
 """One seed's whole progress. It is one file, so that a crash leaves the old checkpoint or the new, never a mixture."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ FILE, TIMING = "checkpoint.safetensors", "timing.json"  # Times stay apart, so e
 class Progress:
     seed: int
     folder: Path
-    carry: Carry
+    carry: Any = None  # A `Carry` while the seed is in training.
     step: int = 0
     rows: dict[int, dict[str, float]] = field(default_factory=dict)  # Logged metrics and scores, by step.
     timed_updates: int = 0
@@ -38,13 +39,13 @@ def first_non_finite(tree: Any) -> str | None:
     return next((name for name, leaf in floats if not np.isfinite(np.asarray(leaf)).all()), None)
 
 
-def _is_key(leaf: Any) -> bool:
+def is_key(leaf: Any) -> bool:
     return jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
 def save(progress: Progress) -> None:
     leaves = named_leaves(progress.carry)
-    arrays = {name: np.asarray(jax.random.key_data(x) if _is_key(x) else x) for name, x in leaves.items()}
+    arrays = {name: np.asarray(jax.random.key_data(x) if is_key(x) else x) for name, x in leaves.items()}
     rows = [{"step": step} | dict(sorted(row.items())) for step, row in progress.rows.items()]
     tensors.save(
         progress.folder / FILE, arrays, {"kind": "checkpoint", "format": FORMAT, "step": progress.step, "rows": rows}
@@ -53,23 +54,29 @@ def save(progress: Progress) -> None:
     files.write_json(progress.folder / TIMING, {"updates": progress.timed_updates, "seconds": progress.seconds})
 
 
-def resume_or_start(engine: Engine, seed: int, folder: Path) -> Progress:
-    if not (folder / FILE).exists():
-        return Progress(seed, folder, engine.init(seed))
-    arrays, header = tensors.load(folder / FILE, "checkpoint", FORMAT)
-    leaves = []
+def read(seed: int, folder: Path) -> Progress:
+    """Where a seed stands. Its weights stay on disk until `restore`."""
+    progress = Progress(seed, folder)
+    if (folder / FILE).exists():
+        header = tensors.load(folder / FILE, "checkpoint", FORMAT)[1]
+        progress.step = progress.saved_step = header["step"]
+        progress.rows = {row.pop("step"): row for row in header["rows"]}
+        with suppress(OSError, ValueError, KeyError):  # Only the reported speed depends on it.
+            timing = json.loads((folder / TIMING).read_text())
+            progress.timed_updates, progress.seconds = timing["updates"], timing["seconds"]
+    return progress
+
+
+def restore(engine: Engine, progress: Progress) -> Carry:
+    """The carry in a seed's checkpoint, or its first one."""
+    if not progress.step:
+        return engine.init(progress.seed)
+    arrays, leaves = tensors.load(file := progress.folder / FILE, "checkpoint", FORMAT)[0], []
     for name, expected in named_leaves(engine.shapes).items():
-        leaf = None if name not in arrays else jnp.array(arrays[name])
-        if leaf is not None and _is_key(expected):
+        leaf = jax.device_put(arrays[name], may_alias=False) if name in arrays else None
+        if leaf is not None and is_key(expected):
             leaf = jax.random.wrap_key_data(leaf)
         if leaf is None or leaf.shape != expected.shape:
-            raise UserError(
-                f"{folder / FILE} does not fit the algorithm as it is now, at {name}. Choose another --out."
-            )
+            raise UserError(f"{file} does not fit the algorithm as it is now, at {name}. Choose another --out.")
         leaves.append(leaf)
-    carry = jax.tree.unflatten(jax.tree.structure(engine.shapes), leaves)
-    rows = {row.pop("step"): row for row in header["rows"]}
-    timing: dict[str, Any] = (
-        json.loads((folder / TIMING).read_text()) if (folder / TIMING).exists() else {"updates": 0, "seconds": 0.0}
-    )
-    return Progress(seed, folder, carry, header["step"], rows, timing["updates"], timing["seconds"], header["step"])
+    return jax.tree.unflatten(jax.tree.structure(engine.shapes), leaves)

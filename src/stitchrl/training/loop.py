@@ -43,6 +43,7 @@ class Loop:
     def fit(self, group: list[Progress]) -> None:
         """Train these seeds together to the end of the schedule, from wherever each of them stands."""
         for progress in group:
+            progress.carry = checkpoint.restore(self.engine, progress)
             self._forget_earlier_end(progress)
             self._settle(progress)
         chunk, compiled, last_save = 1, False, time.monotonic()
@@ -70,6 +71,8 @@ class Loop:
             for progress in behind:
                 self._settle(progress)
                 self.moved(progress)
+        for progress in group:  # Memory does not grow with the number of seeds that take turns.
+            progress.carry = None
 
     def _settle(self, progress: Progress) -> None:
         """Do whatever is due at this step and not yet done. A run may have been stopped between any two of these."""

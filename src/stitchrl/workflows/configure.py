@@ -17,6 +17,7 @@ from ..errors import UserError, unknown
 from ..policies.planner import Planner
 
 MAX_STEPS = 2**31 - 1024
+OPTIONS = ("preset", "config", "env", "seed", "seeds", "source", "plan", "precision", "debug", "out")
 # What a setting of this name must be, in any algorithm.
 RANGES = [
     (f"from 1 to {MAX_STEPS:,}", lambda x: 1 <= x <= MAX_STEPS, "steps"),
@@ -107,16 +108,15 @@ def requested(choice: Choice, config: str | Path | None, flags: Mapping[str, Any
     in_file = (
         {} if config is None else settings.match(settings.read_file(Path(config).expanduser()), known, f" in {config}")
     )
-    return choice.own_values | in_file | settings.match(flags, known)
+    return choice.own_values | in_file | settings.match(flags, known, others=OPTIONS)
 
 
 def resolve(choice: Choice, dataset: Dataset, preset: str, wanted: dict[str, Any]) -> tuple[Algorithm, RunSettings]:
     facts = dataset.provenance.name, choice.default.batch.has_goals, isinstance(dataset.action_space, Discrete)
-    changes = (
-        getattr(choice.default, "run_defaults", {})
-        | presets.preset(preset, None if choice.sha256 else choice.name, *facts)
-        | wanted
-    )
+    defaults, preset_values = choice.defaults, presets.preset(preset, None if choice.sha256 else choice.name, *facts)
+    # A user's algorithm may use one of a preset's names for something else, such as `hidden` for a single width.
+    fitting = {k: v for k, v in preset_values.items() if isinstance(v, list) == isinstance(defaults.get(k), tuple)}
+    changes = {name: defaults[name] for name in settings.flatten(RunSettings())} | fitting | wanted
     run, algorithm = settings.replace(RunSettings(), changes), settings.replace(choice.default, changes)
     if getattr(algorithm, "schedule_steps", 0) is None:
         algorithm = settings.replace(algorithm, {"schedule_steps": run.steps})

@@ -61,7 +61,12 @@ def _adopt(dataset: Dataset) -> Dataset:
 
 def describe_dataset(dataset: Dataset) -> dict[str, Any]:
     """What runs and results record about their data."""
-    return asdict(dataset.provenance) | {"episodes": dataset.episodes, "steps": dataset.steps}
+    sizes = {"episodes": dataset.episodes, "steps": dataset.steps}
+    return (
+        asdict(dataset.provenance)
+        | sizes
+        | {"validation_sha256": dataset.validation and dataset.validation.provenance.sha256}
+    )
 
 
 def inspect_dataset(dataset: str | Path | Dataset, *, env: Any = None, source: str | None = None) -> Result:

@@ -39,20 +39,20 @@ def evaluate(
     run = None if out is None else Run(out)
     if run:
         run.check_unused()
-    name, policies = _policies(policy, algorithm)
-    about = getattr(policies[0], "about", {})
+    name, found = _policies(policy, algorithm)
+    plan = plan or hasattr(found[0][0], "unplanned")  # A planned score is never reported as the plain one.
+    plain = [getattr(one, "unplanned", one) for one, _ in found]
+    abouts = [getattr(one, "about", {}) for one in plain]
+    about = abouts[0]
     scorer = Scorer(_environment(env, about), about.get("episodes") if episodes is None else episodes)
-    seeds, evaluations = [], []
-    for one in policies:
-        one = _fitted(one, name, scorer)
-        own = getattr(one, "about", {})
-        seeds.append(own.get("seed", seed or 0))
-        draw = (seeds[-1], own.get("step", 0)) if seed is None else (seed, 0)
-        planned = {PLANNED: with_planner(one, dataset)} if plan else {}
-        evaluations.append({kind: scorer(each, *draw) for kind, each in ({PLAIN: one} | planned).items()})
+    seeds, steps = [own.get("seed", seed or 0) for own in abouts], [own.get("step") for own in abouts]
+    evaluations = []
+    for (one, file), alone, own_seed, step in zip(found, plain, seeds, steps, strict=True):
+        variants = {PLAIN: _fitted(alone, name, scorer)} | ({PLANNED: with_planner(one, dataset, file)} if plan else {})
+        draw = (own_seed, step or 0) if seed is None else (seed, 0)
+        evaluations.append({kind: scorer(variant, *draw) for kind, variant in variants.items()})
 
     rows = [results.row_of(scores) for scores in evaluations]
-    steps = [getattr(one, "about", {}).get("step") for one in policies]
     facts = {
         "protocol": scorer.protocol,
         "seeds": seeds,
@@ -82,13 +82,14 @@ def evaluate(
     return result
 
 
-def _policies(policy: Any, algorithm: Any) -> tuple[str, list[Any]]:
+def _policies(policy: Any, algorithm: Any) -> tuple[str, list[tuple[Any, Path | None]]]:
+    """A name for what was given, and each of its policies with the file that it came from."""
     if not isinstance(policy, str | Path | Mapping):
-        return getattr(policy, "__name__", type(policy).__name__), [policy]
+        return getattr(policy, "__name__", type(policy).__name__), [(policy, None)]
     name = str(policy["out"] if isinstance(policy, Mapping) else policy)
     if user_code.names_file(name):
-        return name, [user_code.load(name)]
-    return name, [load_policy(file, algorithm=algorithm) for file in policy_files(name)]
+        return name, [(user_code.load(name), None)]
+    return name, [(load_policy(file, algorithm=algorithm), file) for file in policy_files(name)]
 
 
 def _environment(env: Any, about: dict[str, Any]) -> environments.Environment:

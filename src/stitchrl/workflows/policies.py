@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..catalogue import ogbench
+from ..catalogue.datasets import SOURCES, find_file
+from ..data import Dataset
 from ..errors import UserError
 from ..training.run import Run
 from .data import load_dataset
@@ -15,19 +18,14 @@ NO_DISTANCE = "--plan needs a learned goal distance, and this algorithm has none
 def policy_files(policy: str | Path | Mapping[str, Any]) -> list[Path]:
     """The files of a run (one for each seed), of one seed's folder, or the file itself."""
     path = Path(policy["out"] if isinstance(policy, Mapping) else policy).expanduser()
-    if path.is_file():
+    if path.is_file() or path.name == POLICY_FILE:
         return [path]
     if (path / POLICY_FILE).is_file():
         return [path / POLICY_FILE]
     run = Run(path)
     if (config := run.config()) is None or config["kind"] != "train":
         raise UserError(f"{path} is not a training run or a saved policy. For a function, write my_file.py:policy.")
-    found = [run.seed_folder(seed) / POLICY_FILE for seed in config["seeds"]]
-    if missing := [file.parent.name for file in found if not file.is_file()]:
-        raise UserError(
-            f"{path} has no policy yet for {missing[0]}. Repeat its train command, or name one seed's folder."
-        )
-    return found
+    return [run.seed_folder(seed) / POLICY_FILE for seed in config["seeds"]]
 
 
 def load_policy(
@@ -36,35 +34,42 @@ def load_policy(
     """A saved policy, from its file, a seed's folder, or a run (its first seed).
 
     If it holds your own layers, name their file or class as `algorithm`. `plan` adds the planner, which needs the data
-    that the policy was trained on: give `dataset` if that has moved.
+    that the policy was trained on: give `dataset` if that has moved, or if the policy has left its run folder.
     """
     from ..policies import saving
     from ..training import compile_cache
+    from .configure import choose
 
+    if not (file := policy_files(policy)[0]).is_file():
+        raise UserError(
+            f"{file.parent} has no policy yet. Repeat the run's train command, or name another seed's folder."
+        )
     compile_cache.enable()
-    user_names = None
-    if algorithm is not None:
-        from .configure import choose
-
-        user_names = choose(algorithm).user_names
-    loaded = saving.load(policy_files(policy)[0], user_names)
-    return with_planner(loaded, dataset) if plan else loaded
+    loaded = saving.load(file, None if algorithm is None else choose(algorithm).user_names)
+    return with_planner(loaded, dataset, file) if plan else loaded
 
 
-def with_planner(policy: Any, dataset: Any = None) -> Any:
+def with_planner(policy: Any, dataset: Any = None, file: Path | None = None) -> Any:
     from ..policies.planner import Planner, plan
 
+    if hasattr(policy, "unplanned"):
+        return policy
     if getattr(policy, "steps_between", None) is None:
         raise UserError(NO_DISTANCE)
-    trained_on = policy.about["dataset"]
-    if dataset is not None:
-        data = load_dataset(dataset)
-    elif not (trained_on["path"] and Path(trained_on["path"]).exists()):
-        raise UserError(
-            f"The planner needs the training data, which is not at {trained_on['path']!r}. Name it with --dataset."
-        )
-    elif (data := load_dataset(trained_on["path"])).provenance.sha256 != trained_on["sha256"]:
-        raise UserError(
-            f"{trained_on['path']} has changed since training. To plan through it anyway, name it with --dataset."
-        )
+    data = _training_data(policy.about["dataset"], file) if dataset is None else load_dataset(dataset)
     return plan(policy, data, Planner(**policy.about["planner"]))
+
+
+def _training_data(trained_on: dict[str, Any], file: Path | None) -> Dataset:
+    """The file with the hash that the policy was trained on, from where its run or its published name says it is."""
+    config = Run(file.resolve().parent.parent).config() if file and file.parent.name.startswith("seed-") else None
+    places = [Path(config["dataset"]["path"])] if config and config["dataset"]["path"] else []
+    if trained_on["name"] in ogbench.scores():
+        places += [found[0] for source in SOURCES if (found := find_file(trained_on["name"], source))]
+    for place in places:
+        if place.exists() and (data := load_dataset(place)).provenance.sha256 == trained_on["sha256"]:
+            return data
+    name = trained_on["path"] or "arrays from Python"
+    raise UserError(
+        f"The planner needs the training data ({name}), which has moved or changed. Name it with --dataset."
+    )

@@ -1,7 +1,7 @@
 """Contrastive RL (Eysenbach et al. 2022, arXiv:2206.07568), as in OGBench.
 
-`actor_q="log"` is OGBench's present code. Its paper's scores come from `"floored_log"`, which its authors have since
-replaced as less stable. `"plain"` is what its `actor_log_q=False` did.
+The defaults are OGBench's present code. Its paper's scores come from `floor_log_q=True`, which its authors have since
+dropped as less stable.
 """
 
 import math
@@ -29,7 +29,8 @@ class State(eqx.Module):
 
 class CRL(eqx.Module):
     actor_loss: Literal["ddpgbc", "awr"] = static("ddpgbc")
-    actor_q: Literal["log", "floored_log", "plain"] = static("log")  # What the actor climbs: the logit is log Q.
+    actor_log_q: bool = static(True)  # The actor climbs log Q, which is the logit. Otherwise it climbs Q.
+    floor_log_q: bool = static(False)  # Q counts as at least 1e-6.
     alpha: float = 0.1  # The weight on cloning in DDPG+BC, or AWR's inverse temperature.
     discount: float = 0.99  # Sets how far ahead the positive examples lie.
     lr: float = 3e-4
@@ -61,9 +62,8 @@ class CRL(eqx.Module):
     def policy_loss(self, actor: Actor, batch: GoalBatch, state: State, key: Array) -> Array:
         def judge(net: Bilinear, action: Array | None = None) -> Array:
             logit = net(batch.obs, batch.actor_goal, action).min(0)
-            if self.actor_q == "floored_log":
-                return jnp.maximum(logit, math.log(1e-6))
-            return jnp.exp(logit) if self.actor_q == "plain" else logit
+            logit = jnp.maximum(logit, math.log(1e-6)) if self.floor_log_q else logit
+            return logit if self.actor_log_q else jnp.exp(logit)
 
         policy, critics = actor(batch.obs, batch.actor_goal), state.critics.net
         if state.value is None:

@@ -58,6 +58,7 @@ def _ogbench(algorithm: str | None, dataset: str) -> dict[str, Any]:
     if algorithm == "gcbc":  # Cloning cannot learn from goals that the episode never reached, and has no discount.
         settings.pop("batch.actor_goals.random", None)
         settings.pop("discount", None)
-    if algorithm is None:  # The choice goes with an `alpha` that was tuned for another agent.
+    if algorithm is None:  # These suit the paper's agents, and say nothing about the dataset.
         settings.pop("actor_loss", None)
+        settings.pop("batch.size", None)
     return settings
