@@ -17,9 +17,7 @@ def main():
     parser.add_argument("--datasets", nargs="+", default=list(RECIPES))
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
-    print(
-        "| Dataset | Algorithm | Alone | With the planner | By seed | Paper's best |\n|---|---|--:|--:|---|--:|"
-    )
+    print("| Dataset | Algorithm | Alone | With the planner | By seed | Paper's best |\n|---|---|--:|--:|---|--:|")
     for name in args.datasets:
         for algorithm in args.algorithms:
             # The preset and the planner were tuned on seed 0.

@@ -38,7 +38,9 @@ def test_examples_run(page, cli, monkeypatch, tmp_path):
             Path("example.yaml").write_text(code)
             assert settings.match(settings.read_file(Path("example.yaml")), configure.choose("gcivl").defaults)
         else:
-            for words in (shlex.split(line, comments=True) for line in code.splitlines() if line.startswith("stitchrl")):
+            for words in (
+                shlex.split(line, comments=True) for line in code.splitlines() if line.startswith("stitchrl")
+            ):
                 done = cli(*words[1:], *SHORT * (words[1] == "train"))
                 assert done.status == 0, done.err
 

@@ -76,6 +76,11 @@ def test_real_files_give_their_known_counts_in_every_format(real, name, episodes
         assert found.mean_return == pytest.approx(mean_return, abs=0.01)
 
 
+def test_d3rlpys_doubled_terminals_do_not_split_episodes(real):
+    found = stitchrl.inspect_dataset(real / "d3rlpy/cartpole_v1.1.0.h5")
+    assert (found.episodes, found.terminated, found.mean_return) == (1582, 1448, pytest.approx(63.13, abs=0.01))
+
+
 def test_the_door_keeps_its_environment_and_start_states_through_other_formats(real):
     original = io.read(real / "minari/D4RL/door/human-v2")
     stitchrl.convert_dataset(original.provenance.path, "door.hdf5")
@@ -144,6 +149,8 @@ def test_flags_may_be_floats_or_columns_and_the_table_may_be_an_npz():
     assert_same(stitchrl.load_dataset(save_hdf5("columns.H5", arrays | columns)), clean)
     np.savez("flat.npz", **arrays)
     assert_same(stitchrl.load_dataset("flat.npz"), clean)
+    np.savez("renamed.npz", **{key.replace("timeouts", "truncations"): array for key, array in arrays.items()})
+    assert_same(stitchrl.load_dataset("renamed.npz"), clean)
     assert clean.terminated.tolist() == [True, False, False, False]
 
 

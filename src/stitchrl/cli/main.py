@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import json
+import os
 import sys
 from typing import Any
 
@@ -23,6 +24,9 @@ def main(argv: list[str] | None = None) -> int:
         return _fail(str(error), 2)
     except DivergedError as error:
         return _fail(str(error), 1)
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough. Python must not flush to it again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except OSError as error:
         if error.errno in PATH_ERRORS:
             return _fail(f"{error.filename}: {error.strerror}. Choose another path.", 2)
@@ -61,7 +65,7 @@ def _run(argv: list[str]) -> None:
         raise unknown("argument", rest[0], flags, f"See: {parser.prog} --help")
     with contextlib.redirect_stdout(sys.stderr):  # Whatever a user's own file prints must not mix with the result.
         result = _call(command, arguments)
-    print(json.dumps(result, indent=2) if as_json else printing.text(command, result))
+    print(json.dumps(result, indent=2) if as_json else printing.text(command, result), flush=True)
 
 
 def _call(command: str, arguments: dict[str, Any]) -> Any:

@@ -13,7 +13,16 @@ from ..dataset import Dataset, blocks
 from ..spaces import fields_of, from_leaves, leaves
 from .table import NOTE, make_note, plain, provenance, read_hdf5, read_note, require_keys, under, write_hdf5
 
-OWN_KEYS = ("observations", "next_observations", "actions", "rewards", "terminals", "timeouts")
+OWN_KEYS = (
+    "observations",
+    "next_observations",
+    "actions",
+    "rewards",
+    "terminals",
+    "timeouts",
+    "truncations",
+    "episode_terminals",
+)
 # What the table has no row for: the extras of final observations, and episode ends that carry neither flag.
 FINAL_INFOS, UNFLAGGED = "metadata/final_infos", "metadata/unflagged_ends"
 
@@ -29,7 +38,12 @@ def from_table(where: str, arrays: dict[str, np.ndarray], note: dict[str, Any]) 
     table = {key: arrays.pop(key) for own in OWN_KEYS for key in list(arrays) if key.partition("/")[0] == own}
     rows = check_table(where, table)
     terminals = flags(where, "terminals", table["terminals"])
-    timeouts = flags(where, "timeouts", table.get("timeouts", np.zeros(rows, bool)))
+    timeouts = np.zeros(rows, bool)
+    for key in table.keys() & {"timeouts", "truncations"}:
+        timeouts |= flags(where, key, table[key])
+    if "episode_terminals" in table:  # d3rlpy's form of this table, whose `terminals` may also mark earlier rows.
+        boundaries = flags(where, "episode_terminals", table["episode_terminals"])
+        terminals, timeouts = terminals & boundaries, boundaries & ~terminals
     actions = table["actions"]
     rewards = column(where, "rewards", table["rewards"]) if "rewards" in table else None
     if note.get("no_rewards"):

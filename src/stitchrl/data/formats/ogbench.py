@@ -25,7 +25,7 @@ def read(path: Path) -> Dataset:
             except ValueError as error:
                 raise UserError(f"{where}: '{key}' is not a plain array ({error}). Pickles are never loaded.") from None
     note = read_note(where, arrays.pop(NOTE, None))
-    if not note and any(under(key, arrays) for key in ("rewards", "timeouts", "next_observations")):
+    if not note and any(under(key, arrays) for key in ("rewards", "timeouts", "truncations", "next_observations")):
         # OGBench has none of these. They mark D4RL's table saved as npz, in which a terminal is a true termination.
         return d4rl.from_table(where, arrays, note)
 
