@@ -19,6 +19,7 @@ CASES = {
     # Raw coordinates and small advantages are where rounding is likeliest to hurt.
     "gcivl, paper at 3x256": {"algorithm": "gcivl", "hidden": (256,) * 3, "batch_size": 256, "plan": True, **MAZE},
 }
+NOISY = ("qrl, quick", "iql, door")  # Six seeds left the sign of their difference in doubt.
 PRECISIONS = ("float32", "bfloat16")
 
 
@@ -30,14 +31,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--out", required=True, type=Path)
     parser.add_argument("--door", help="Minari's D4RL/door/human-v2, for IQL")
-    parser.add_argument("--seeds", type=int, default=6)
     parser.add_argument("--only", choices=PRECISIONS)
     args = parser.parse_args()
     door = {"algorithm": "iql", "dataset": args.door, "steps": 8000, "eval_every": 0, "eval_episodes": 50}
     lines, pooled = ["| Run | Score | float32 | bfloat16 | Difference |\n|---|---|--:|--:|--:|"], {}
     for number, (label, case) in enumerate((CASES | ({"iql, door": door} if args.door else {})).items()):
         results = [
-            stitchrl.train(**case, seed=100, seeds=args.seeds, precision=p, out=args.out / f"{number}-{p}")
+            stitchrl.train(
+                **case, seed=100, seeds=14 if label in NOISY else 6, precision=p, out=args.out / f"{number}-{p}"
+            )
             for p in ([args.only] if args.only else PRECISIONS)
         ]
         for kind, key in (("alone", "scores"), ("planned", "planned_scores")):
