@@ -12,7 +12,7 @@ from ..nn.precision import cpu_features
 
 def enable() -> None:
     """A cache that the user has set up for JAX is left as it is."""
-    if jax.config.jax_compilation_cache_dir is not None:
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     # Machines that share a home folder must not run each other's machine code.
     processor = hashlib.sha256(" ".join(sorted(cpu_features())).encode()).hexdigest()[:12]
