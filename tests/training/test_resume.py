@@ -41,7 +41,7 @@ def test_signals_and_a_full_disk_lose_nothing_but_time(logs):
         logs,
         *TINY_FLAGS,
         "--steps",
-        "30000",
+        "60000",
         "--log-every",
         "700",
     ]
@@ -56,7 +56,7 @@ def test_signals_and_a_full_disk_lose_nothing_but_time(logs):
             time.sleep(0.005)
         process.send_signal(number)
         assert b"Traceback" not in process.communicate()[1]
-        assert process.returncode == status and before < saved_step() < 30000
+        assert process.returncode == status and before < saved_step() < 60000
     limit = f"import resource; resource.setrlimit({resource.RLIMIT_FSIZE}, (9000, 9000)); import stitchrl.__main__"
     before = saved_step()
     full = subprocess.run([sys.executable, "-c", limit, *command[3:], "--out", "run"], capture_output=True, text=True)
