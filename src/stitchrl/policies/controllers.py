@@ -4,12 +4,11 @@ import equinox as eqx
 import jax.numpy as jnp
 from jax import Array, random
 
-from ..nn import MLP, Actor, Bilinear, Categorical, Quasimetric, Spec, Values, static, to_sphere
+from ..nn import MLP, Actor, Bilinear, Categorical, Spec, Values, static, to_sphere
 from ..nn.registry import saveable
 from .base import View
 
 Arrays = dict[str, Array]
-__all__ = ["ContrastiveSteps", "Controller", "Hierarchical", "Quasimetric", "Reactive", "SubgoalValues", "ValueSteps"]
 
 
 class Controller(eqx.Module):
