@@ -14,6 +14,10 @@ class DivergedError(RuntimeError):
     """Training, a policy or a simulation produced a non-finite value."""
 
 
+class RenderError(RuntimeError):
+    """OpenGL started, and then could not draw."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str], hint: str = "") -> UserError:
     """The error for a name that does not exist, with the nearest ones that do."""
     names = {option.lower(): option for option in known}
@@ -22,11 +26,13 @@ def unknown(kind: str, name: str, known: Iterable[str], hint: str = "") -> UserE
     return UserError(f"Unknown {kind} {name!r}.{suggestion} {hint}".strip())
 
 
+def missing_extra(extra: str, purpose: str) -> UserError:
+    return UserError(f"{purpose} needs the '{extra}' extra. In a clone of stitchrl, run: pip install '.[{extra}]'")
+
+
 def require(module: str, extra: str, purpose: str) -> ModuleType:
     """Import a module that an extra provides."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise UserError(
-            f"{purpose} needs the '{extra}' extra. In a clone of stitchrl, run: pip install '.[{extra}]'"
-        ) from error
+        raise missing_extra(extra, purpose) from error

@@ -1,11 +1,13 @@
 """OGBench's PointMaze recipes: head for the next cell on the shortest path, with Gaussian noise on the action."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..data.dataset import Dataset, Provenance
 from ..envs.maze.layouts import LAYOUTS, NEIGHBOURS, Layout, cells_at, centres
+from ..envs.registry import make_batched
 
 NOISE = 0.5
 STITCH_MOVES = 4
@@ -58,10 +60,9 @@ def landmarks(layout: Layout) -> np.ndarray:
 
 
 def _roll_out(recipe: Recipe, rngs: list[np.random.Generator], *out: np.ndarray) -> None:
-    from ..envs.maze.point import PointMaze  # Listing the recipes should load no simulator.
-
     observations, actions, qpos, qvel = out
-    env, ids = PointMaze(len(rngs), recipe.maze, None, terminate_at_goal=False), np.arange(len(rngs))
+    env: Any
+    env, ids = make_batched(f"pointmaze-{recipe.maze}-v0", len(rngs), terminate_at_goal=False), np.arange(len(rngs))
     layout, destinations = env.layout, landmarks(env.layout)
 
     def pick(rng: np.random.Generator, cells: np.ndarray) -> np.ndarray:
@@ -84,4 +85,4 @@ def _roll_out(recipe: Recipe, rngs: list[np.random.Generator], *out: np.ndarray)
         seen, success, *_ = env.advance(ids, action)
         if recipe.kind == "navigate" and len(arrived := np.flatnonzero(success)):
             goals[arrived] = [pick(rngs[i], destinations) for i in arrived]
-            env.place_goals(arrived, goals[arrived])
+            env.place_goals(arrived, centres(goals[arrived]))

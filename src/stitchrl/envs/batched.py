@@ -1,7 +1,8 @@
 """The base of every stitchrl environment: written once, for a batch."""
 
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -9,32 +10,51 @@ from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from ..errors import UserError
+from ..errors import UserError, unknown
 
 Info = dict[str, np.ndarray]
 Step = tuple[Any, np.ndarray, np.ndarray, np.ndarray, Info]
 State = dict[str, np.ndarray]
 WORD = 1 << 64
+MAX_PICTURE = 4096
+FOREVER = 1 << 62
 
 
 class BatchedEnv(VectorEnv):
     """Independent episodes. Each draws only from its own generator, so none depends on the size of the batch.
 
-    A subclass implements `_reset` and `_step` for a subset of the batch, and `_state` for what they change.
+    A subclass implements `_reset`, `_step`, `_restore` and `frames` for a subset of the batch, and `_state` for what
+    they change.
     """
 
-    metadata: ClassVar[dict[str, Any]] = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}  # type: ignore[misc]
     num_tasks = 0  # How many values `reset` takes as `task_id`, from 1.
+    task_names: tuple[str, ...] = ()
+    part_names: tuple[str, ...] = ()  # The columns of `info["success_by_part"]`.
+    restored_from: tuple[str, ...] = ()  # The keys of a dataset's row that `restore` reads.
 
     def __init__(
         self,
         num_envs: int,
         observation_space: gymnasium.Space,
         action_space: gymnasium.Space,
-        max_episode_steps: int | None,
+        fields: dict[str, int],
+        fps: int,
+        max_episode_steps: int | None = None,
+        render_mode: str | None = "rgb_array",
+        width: int = 200,
+        height: int = 200,
     ) -> None:
-        if num_envs < 1:
-            raise UserError(f"A batch needs at least one environment, not {num_envs}.")
+        """`fields` names the runs of the observation's last axis, with their lengths."""
+        if render_mode not in (None, "rgb_array"):
+            raise unknown("render_mode", str(render_mode), ["rgb_array"], "The only mode is rgb_array.")
+        if not (0 < width <= MAX_PICTURE and 0 < height <= MAX_PICTURE):
+            raise UserError(f"width and height must be from 1 to {MAX_PICTURE}, not {width} and {height}.")
+        self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": ["rgb_array"], "render_fps": fps}
+        self.render_mode, self.width, self.height = render_mode, width, height
+        self.observation_fields = {
+            name: slice(end - size, end)
+            for (name, size), end in zip(fields.items(), accumulate(fields.values()), strict=True)
+        }
         self.num_envs, self.max_episode_steps = num_envs, max_episode_steps
         self.single_observation_space, self.single_action_space = observation_space, action_space
         self.observation_space = batch_space(observation_space, num_envs)
@@ -55,6 +75,34 @@ class BatchedEnv(VectorEnv):
         """Live views of everything that the next step depends on."""
         raise NotImplementedError
 
+    def _restore(self, ids: np.ndarray, rows: State) -> np.ndarray:
+        """Take on the states in these rows of a dataset, and observe them."""
+        raise NotImplementedError
+
+    def frames(self, ids: np.ndarray) -> np.ndarray:
+        """Pictures of these environments, as `[len(ids), height, width, 3]` uint8."""
+        raise NotImplementedError
+
+    def render(self) -> tuple[np.ndarray, ...]:  # type: ignore[override]
+        self._require_reset(0)
+        return tuple(self.frames(np.arange(self.num_envs)))
+
+    def restore(self, rows: Mapping[str, Any]) -> np.ndarray:
+        """Put each environment in the state of one dataset row (see `Dataset.row`), and return the observations.
+
+        Goals stay as the last `reset` set them, and the time limit starts again.
+        """
+        self._require_reset(0)
+        if missing := [key for key in self.restored_from if key not in rows]:
+            raise UserError(f"Restoring this environment needs {' and '.join(missing)}, which the rows do not hold.")
+        views, chosen = self._views(), {key: np.asarray(rows[key]) for key in self.restored_from}
+        for key, array in chosen.items():
+            if array.shape != views[key].shape or not np.isfinite(array).all():
+                raise UserError(f"'{key}' must be finite, with shape {views[key].shape}. It has shape {array.shape}.")
+        self._observations[:] = self._restore(np.arange(self.num_envs), chosen)
+        self._elapsed[:], self._done[:] = 0, False
+        return self._observations.copy()
+
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, Info]:
@@ -73,13 +121,13 @@ class BatchedEnv(VectorEnv):
         return self._observations.copy(), info
 
     def advance(self, ids: np.ndarray, actions: np.ndarray) -> Step:
-        """Step only these environments, with no automatic reset. Results have one entry for each of `ids`."""
-        if self.rngs[ids[0]] is None:
-            raise gymnasium.error.ResetNeeded("Call reset() before the first step.")
+        """Step only these environments, in rising order, with no automatic reset. Results have a row for each."""
+        self._require_reset(ids[0])
         observations, rewards, terminated, info = self._step(ids, self._checked(actions, len(ids)))
-        self._elapsed[ids] += 1
-        truncated = self._elapsed[ids] >= (self.max_episode_steps or np.inf)
-        self._observations[ids], self._done[ids] = observations, terminated | truncated
+        rows = self._rows(ids)
+        self._elapsed[rows] += 1
+        truncated = self._elapsed[rows] >= (self.max_episode_steps or FOREVER)
+        self._observations[rows], self._done[rows] = observations, terminated | truncated
         return observations, rewards, terminated, truncated, info
 
     def step(self, actions: np.ndarray) -> Step:
@@ -120,11 +168,30 @@ class BatchedEnv(VectorEnv):
         self._elapsed[ids], self._done[ids] = 0, False
         return info
 
+    def _rows(self, ids: np.ndarray) -> Any:
+        """`ids` as an index. A slice is faster, which a batch of one notices."""
+        return slice(None) if len(ids) == self.num_envs else ids
+
+    def _require_reset(self, index: int) -> None:
+        if self.rngs[index] is None:
+            raise gymnasium.error.ResetNeeded("Call reset() first.")
+
+    def _task_indices(self, ids: np.ndarray, wanted: Any, count: int) -> np.ndarray:
+        """Each episode's task, counted from 0, from `task_id`. With none, it is drawn."""
+        if wanted is None:
+            return np.array([self.rngs[i].integers(count) for i in ids])
+        tasks = np.asarray(wanted)
+        if tasks.dtype.kind not in "iu" or not ((tasks >= 1) & (tasks <= count)).all():
+            raise UserError(f"task_id must be a whole number from 1 to {count}, not {wanted!r}.")
+        if tasks.shape not in ((), ids.shape):
+            raise UserError(f"Give one task_id, or one for each of the {len(ids)} episodes, not {tasks.size}.")
+        return np.broadcast_to(tasks.astype(int) - 1, ids.shape)
+
     def _checked(self, actions: np.ndarray, count: int) -> np.ndarray:
         actions, shape = np.asarray(actions), (count, *(self.single_action_space.shape or ()))
-        if actions.shape != shape:
-            raise UserError(f"Expected actions of shape {shape}, not {actions.shape}.")
-        if not np.isfinite(actions).all():
+        if actions.shape != shape or actions.dtype.kind not in "fiub":
+            raise UserError(f"Expected numbers of shape {shape} as actions, not {actions.dtype} {actions.shape}.")
+        if np.count_nonzero(np.isfinite(actions)) < actions.size:
             raise UserError(f"Action {np.argwhere(~np.isfinite(actions))[0, 0]} of the batch is not finite.")
         return actions
 
@@ -136,13 +203,20 @@ class BatchedEnv(VectorEnv):
         return info
 
 
+def check_options(options: Mapping[str, Any], *known: str) -> None:
+    for name in options.keys() - set(known):
+        raise unknown("reset option", name, known, f"This environment takes {', '.join(known) or 'none'}.")
+
+
 class SingleEnv(gymnasium.Env):
     """A batch of one, as a `gymnasium.Env`."""
 
     ONLY = np.zeros(1, int)
 
     def __init__(self, batch: BatchedEnv) -> None:
-        self.batch, self.num_tasks = batch, batch.num_tasks
+        self.batch, self.num_tasks, self.render_mode = batch, batch.num_tasks, batch.render_mode
+        self.metadata = {key: batch.metadata[key] for key in ("render_modes", "render_fps")}
+        self.observation_fields, self.part_names = batch.observation_fields, batch.part_names
         self.observation_space, self.action_space = batch.single_observation_space, batch.single_action_space
         self.get_state, self.set_state = batch.get_state, batch.set_state
 
@@ -157,3 +231,13 @@ class SingleEnv(gymnasium.Env):
         observations, rewards, terminated, truncated, info = self.batch.advance(self.ONLY, np.asarray(action)[None])
         only = {key: values[0] for key, values in info.items()}
         return observations[0], float(rewards[0]), bool(terminated[0]), bool(truncated[0]), only
+
+    def restore(self, row: Mapping[str, Any]) -> np.ndarray:
+        """Take on the state in one dataset row (see `Dataset.row`), and return its observation."""
+        return self.batch.restore({key: np.asarray(value)[None] for key, value in row.items()})[0]
+
+    def render(self) -> np.ndarray:  # type: ignore[override]
+        return self.batch.render()[0]
+
+    def close(self) -> None:
+        self.batch.close()

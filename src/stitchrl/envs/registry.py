@@ -1,15 +1,26 @@
 """Our environments by id, and their registration with Gymnasium."""
 
 import importlib
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
+from ..errors import UserError, unknown
 from .batched import BatchedEnv, SingleEnv
+from .maze.layouts import LAYOUTS, SOCCER
+
+if TYPE_CHECKING:
+    from .goals import Tasks
 
 NAMESPACE = "stitchrl/"
+TASKS = range(1, 6)
+# What a user may set. Anything else would make another task under the benchmark's name.
+GENERAL = ("max_episode_steps", "render_mode", "width", "height")
+FOR_GOALS = (*GENERAL, "terminate_at_goal")
+FOR_CUSTOM = ("plan", "tasks", "entrances", "exits")
 
 
 @dataclass(frozen=True)
@@ -17,19 +28,71 @@ class Entry:
     location: str  # The module and class. It is imported on first use, since it brings a simulator with it.
     max_episode_steps: int
     arguments: dict[str, Any]
+    open_arguments: tuple[str, ...] = FOR_GOALS
+
+    def with_arguments(self, **arguments: Any) -> "Entry":
+        return replace(self, arguments=self.arguments | arguments)
+
+    def load(self) -> Any:
+        module, name = self.location.split(":")
+        return getattr(importlib.import_module(f"{__package__}.{module}"), name)
 
 
-ENVS = {
-    f"pointmaze-{maze}-v0": Entry("maze.point:PointMaze", 1000, {"maze": maze})
-    for maze in ("medium", "large", "giant", "teleport")
-}
+def _goal_tasks() -> Iterator[tuple[str, Entry, int, bool]]:
+    """Each one's name, its default single task, and whether it also comes in pixels."""
+    for body in ("point", "ant", "humanoid"):
+        for size, layout in LAYOUTS.items():
+            steps = 1000 if body != "humanoid" else 4000 if size == "giant" else 2000
+            entry = Entry("maze.env:Maze", steps, {"body": body, "layout": layout})
+            yield f"{body}maze-{size}", entry, 1, body != "point"
+    for size, layout in SOCCER.items():
+        yield f"antsoccer-{size}", Entry("maze.env:Maze", 1000, {"body": "soccer", "layout": layout}), 4, False
+    limits = {"cube-single": 200, "cube-double": 500, "cube-triple": 1000, "cube-quadruple": 1000, "cube-octuple": 1500}
+    limits |= {"scene": 750, "puzzle-3x3": 500, "puzzle-4x4": 500, "puzzle-4x5": 1000, "puzzle-4x6": 1000}
+    for name, steps in limits.items():
+        entry = Entry("manipulation.env:Manipulation", steps, {"table": name})
+        yield name, entry, 4 if name in ("puzzle-3x3", "puzzle-4x4") else 2, name != "cube-octuple"
+
+
+def _entries() -> Iterator[tuple[str, Entry]]:
+    for name, entry, default, has_pixels in _goal_tasks():
+        forms = {name: entry} | ({f"visual-{name}": entry.with_arguments(pixels=True)} if has_pixels else {})
+        for prefix, form in forms.items():
+            yield prefix, form
+            yield f"{prefix}-oraclerep", form.with_arguments(oracle_goal=True)
+            yield f"{prefix}-singletask", form.with_arguments(single_task=default)
+            yield from ((f"{prefix}-singletask-task{task}", form.with_arguments(single_task=task)) for task in TASKS)
+    for level in ("easy", "medium", "hard"):
+        yield f"powderworld-{level}", Entry("powder.env:Powderworld", 500, {"level": level})
+    for body in ("ant", "humanoid"):
+        yield f"online-{body}", Entry("online:Running", 1000, {"body": body}, GENERAL)
+        yield f"online-{body}-xy", Entry("online:Steering", 1000, {"body": body}, GENERAL)
+    yield "online-antball", Entry("online:Dribbling", 200, {}, GENERAL)
+    for name, body in {"pointmaze": "point", "antmaze": "ant", "humanoidmaze": "humanoid", "antsoccer": "soccer"}.items():
+        entry = Entry("maze.custom:custom_maze", 2000 if body == "humanoid" else 1000, {"body": body}, FOR_GOALS + FOR_CUSTOM)
+        yield f"{name}-custom", entry
+        if body in ("ant", "humanoid"):
+            yield f"visual-{name}-custom", entry.with_arguments(pixels=True)
+
+
+ENVS = {f"{name}-v0": entry for name, entry in _entries()}
 
 
 def make_batched(env_id: str, num_envs: int, **arguments: Any) -> BatchedEnv:
     entry = ENVS[env_id]
-    module, name = entry.location.split(":")
-    cls = getattr(importlib.import_module(f"{__package__}.{module}"), name)
-    return cls(num_envs, **{"max_episode_steps": entry.max_episode_steps} | entry.arguments | arguments)
+    if num_envs < 1:
+        raise UserError(f"A batch needs at least one environment, not {num_envs}.")
+    for name in arguments.keys() - set(entry.open_arguments):
+        hint = f"{env_id} takes {', '.join(entry.open_arguments)}."
+        if name in FOR_CUSTOM:
+            hint = "A maze of your own is not the benchmark's, and has its own id, such as antmaze-custom-v0."
+        raise unknown("argument", name, entry.open_arguments, hint)
+    return entry.load()(num_envs, **{"max_episode_steps": entry.max_episode_steps} | entry.arguments | arguments)
+
+
+def tasks_of(env_id: str) -> "Tasks":
+    """The goals of one of the benchmark's MuJoCo environments, and how they are judged. No simulator is built."""
+    return ENVS[env_id].load().define(**ENVS[env_id].arguments)
 
 
 def _make_single(env_id: str, **arguments: Any) -> SingleEnv:
