@@ -1,5 +1,6 @@
 import json
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -14,9 +15,12 @@ from stitchrl.cli.main import main
 
 @pytest.fixture(scope="session", autouse=True)
 def home(tmp_path_factory):
-    """No test reads or writes the user's own data."""
+    """No test reads or writes the user's own data, or asks any host but its own for a file."""
     folder = tmp_path_factory.mktemp("home")
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))  # It is ours, and refuses every connection.
+        patch.setenv("STITCHRL_MIRROR", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        patch.setenv("no_proxy", "127.0.0.1")
         patch.setenv("HOME", str(folder))
         patch.setenv("STITCHRL_HOME", str(folder / "stitchrl"))
         patch.setenv("MPLCONFIGDIR", str(folder / "matplotlib"))
@@ -42,6 +46,16 @@ def real():
     if not folder.is_dir():
         pytest.skip("the real sample files are absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def opengl():
+    from stitchrl.envs.rendering.backend import context_class
+
+    try:
+        context_class()
+    except stitchrl.UserError as error:
+        pytest.skip(str(error))
 
 
 class Outcome(NamedTuple):

@@ -4,10 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import _gymnasium
-from .errors import DivergedError, UserError
+from .errors import DivergedError, RenderError, UserError
 
 if TYPE_CHECKING:
-    from .workflows.data import convert_dataset, generate_dataset, inspect_dataset, load_dataset
+    from .workflows.data import convert_dataset, download_dataset, generate_dataset, inspect_dataset, load_dataset
     from .workflows.envs import make_env, make_vector_env
     from .workflows.evaluate import evaluate
     from .workflows.policies import load_policy
@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "DivergedError",
+    "RenderError",
     "UserError",
     "convert_dataset",
+    "download_dataset",
     "evaluate",
     "generate_dataset",
     "inspect_dataset",
@@ -29,7 +31,7 @@ __all__ = [
 ]
 
 _VERBS = {
-    "data": ("convert_dataset", "generate_dataset", "inspect_dataset", "load_dataset"),
+    "data": ("convert_dataset", "download_dataset", "generate_dataset", "inspect_dataset", "load_dataset"),
     "envs": ("make_env", "make_vector_env"),
     "evaluate": ("evaluate",),
     "policies": ("load_policy",),

@@ -1,6 +1,8 @@
 """Where files live, and writing them so that a crash never leaves half of one."""
 
+import errno
 import hashlib
+import itertools
 import json
 import os
 import shutil
@@ -13,6 +15,9 @@ from typing import Any
 from .errors import UserError
 
 PARTIAL = ".partial-"  # Prefix of a file that is still being written. A killed process may leave one behind.
+# A path that cannot be used, and a disk with no room.
+PATH_ERRORS = (errno.EACCES, errno.EPERM, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ENAMETOOLONG, errno.EROFS)
+DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def home() -> Path:
@@ -55,6 +60,12 @@ def refuse_existing(*paths: Path) -> None:
     for path in paths:
         if path.exists():
             raise UserError(f"{path} exists already. Choose another name, or delete it first.")
+
+
+def unused(path: Path) -> Path:
+    """`path`, or if that is taken, the first of `name-2`, `name-3` and so on that is free."""
+    names = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in itertools.count(1))
+    return next(name for name in names if not name.exists())
 
 
 def files_in(path: Path) -> list[Path]:

@@ -122,5 +122,5 @@ def test_lists(cli):
         for kind in ("algorithms", "envs", "datasets")
     }
     assert names["algorithms"] == ["gcbc", "gcivl", "gciql", "qrl", "crl", "hiql", "bc", "iql"]
-    assert (len(names["envs"]), len(names["datasets"])) == (4, 85)
+    assert (len(names["envs"]), len(names["datasets"])) == (342, 85)
     assert "--batch.subgoal-steps" in cli("train", "hiql", "--help").out

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..data import io
 from ..data.dataset import Dataset
 from ..errors import UserError, unknown
-from . import ogbench
+from . import ogbench, relabel
 
 SOURCES = ("official", "generate")
 
@@ -31,20 +31,24 @@ def find_file(name: str, source: str | None = None) -> tuple[Path, str] | None:
 
 
 def open_dataset(name: str, source: str | None = None) -> Dataset:
-    """Read a dataset that is already on this machine. Its values are not yet checked."""
+    """Read a dataset. Only `source="official"` downloads one. Its values are not yet checked."""
     if source not in (None, *SOURCES):
         raise unknown("source", str(source), SOURCES, "The sources are official and generate.")
-    if name in ogbench.scores():
-        if (found := find_file(name, source)) is None:
+    if parts := ogbench.parse(name):
+        if source == "official" and not find_file(parts.file, source):
+            ogbench.download(name)
+        if (found := find_file(parts.file, source)) is None:
             raise UserError(
-                f"The official file for {name} is not on this machine. Put it at {ogbench.official_paths(name)[0]}, "
-                "or use regenerated data: --source generate."
+                f"The official file for {name} is not on this machine. Download it with --source official or "
+                f"stitchrl data download {parts.file}, put it at {ogbench.official_paths(parts.file)[0]}, or "
+                f"{ogbench.regenerating(parts)}."
             )
-        return _named(io.read(found[0]), name, found[1])
+        dataset = _named(io.read(found[0]), parts.file, found[1])
+        return relabel.relabelled(dataset, parts) if parts.form else dataset
     path = Path(name).expanduser()
     if not name or not (path.exists() or (path := minari_root() / name).exists()):
         hint = "It is not a path either. See: stitchrl list datasets"
-        raise unknown("dataset", name, [*ogbench.scores(), *minari_ids()], hint)
+        raise unknown("dataset", name, [*ogbench.names(), *minari_ids()], hint)
     if source:
         raise UserError(f"--source chooses between the files of an OGBench name, and {name} is not one. Leave it out.")
     dataset = io.read(path)

@@ -11,7 +11,7 @@ from .. import user_code
 from ..data.dataset import Dataset
 from ..data.spaces import ActionSpace, Box, Discrete, Fields, leaves
 from ..envs import foreign, registry
-from ..envs.batched import BatchedEnv
+from ..envs.batched import BatchedEnv, SingleEnv
 from ..errors import UserError, unknown
 from . import ogbench
 from .datasets import minari_ids, minari_root, open_dataset
@@ -43,6 +43,11 @@ class Environment:
     def make_batch(self, count: int) -> BatchedEnv | foreign.ForeignEnvs:
         if self.is_ours:
             return registry.make_batched(self.name, count, **self.arguments)
+        if self.maker is not None:
+            with self.make() as env:  # One of ours with no wrapper of the user's, such as their own maze, is batched.
+                if (spec := env.spec) and type(env.unwrapped) is SingleEnv and not spec.additional_wrappers:
+                    arguments = spec.kwargs | {"max_episode_steps": spec.max_episode_steps} | self.arguments
+                    return registry.make_batched(spec.id.removeprefix(registry.NAMESPACE), count, **arguments)
         return foreign.ForeignEnvs(self.make, count)
 
     def record(self) -> dict[str, Any]:
@@ -67,10 +72,8 @@ def named(env: Any) -> Environment:
     name = str(env).removeprefix(registry.NAMESPACE)
     if user_code.names_file(name):
         return Environment(Path(name).name, maker=user_code.load(name))
-    if name in ogbench.scores():
-        name = ogbench.env_id(name)
-        if name not in registry.ENVS:
-            raise UserError(f"stitchrl has no {name} environment. See: stitchrl list envs")
+    if parts := ogbench.parse(name):
+        name = parts.env_id
     if name in registry.ENVS or foreign.is_registered(name):
         return Environment(name)
     if name and (Path(name).exists() or (minari_root() / name).exists()):
@@ -79,7 +82,9 @@ def named(env: Any) -> Environment:
             raise UserError(f"{name} gives no environment: {reason}.")
         return found
     others = (known for known in gymnasium.registry if not known.startswith(registry.NAMESPACE))
-    raise unknown("environment", name, [*registry.ENVS, *others, *minari_ids()], "See: stitchrl list envs")
+    raise unknown(
+        "environment", name, [*registry.ENVS, *others, *ogbench.scores(), *minari_ids()], "See: stitchrl list envs"
+    )
 
 
 def stored(record: dict[str, Any]) -> tuple[Environment | None, str]:
@@ -99,8 +104,8 @@ def stored(record: dict[str, Any]) -> tuple[Environment | None, str]:
 def of_dataset(dataset: Dataset) -> tuple[Environment | None, str]:
     """The dataset's own environment, or why it has none."""
     name, metadata = dataset.provenance.name, dataset.metadata
-    if name in ogbench.scores():
-        return stored({"id": ogbench.env_id(name)})
+    if parts := ogbench.parse(name):
+        return stored({"id": parts.env_id})
     if spec := metadata.get("eval_env") or metadata.get("env"):
         return stored(spec | {"reference_scores": metadata.get("reference_scores")})
     return None, "the dataset records no environment"

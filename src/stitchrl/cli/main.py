@@ -1,7 +1,6 @@
 """The `stitchrl` command. Exit status: 0 done, 1 failed, 2 a mistake in the request, 130 interrupted."""
 
 import contextlib
-import errno
 import json
 import os
 import sys
@@ -9,12 +8,10 @@ from typing import Any
 
 import stitchrl
 
-from ..errors import DivergedError, UserError, unknown
+from ..errors import DivergedError, RenderError, UserError, unknown
+from ..files import DISK_ERRORS, PATH_ERRORS
 from . import printing
 from .parser import build, settings_in
-
-# These mean that a path which the user gave cannot be used. Other system errors, such as a full disk, are failures.
-PATH_ERRORS = (errno.EACCES, errno.EPERM, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ENAMETOOLONG, errno.EROFS)
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -22,7 +19,7 @@ def main(argv: list[str] | None = None) -> int:
         _run(sys.argv[1:] if argv is None else argv)
     except UserError as error:
         return _fail(str(error), 2)
-    except DivergedError as error:
+    except (DivergedError, RenderError) as error:
         return _fail(str(error), 1)
     except BrokenPipeError:  # The reader, such as `head`, has seen enough. Python must not flush to it again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -30,13 +27,13 @@ def main(argv: list[str] | None = None) -> int:
     except OSError as error:
         if error.errno in PATH_ERRORS:
             return _fail(f"{error.filename}: {error.strerror}. Choose another path.", 2)
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno not in DISK_ERRORS:
             raise
         return _fail(
             f"The disk is full ({error.strerror}). What was saved is intact: make room, and repeat the command.", 1
         )
     except KeyboardInterrupt:
-        return _fail("Interrupted. A run resumes when you repeat its command.", 130)
+        return _fail("Interrupted. A run or a download resumes when you repeat its command.", 130)
     return 0
 
 

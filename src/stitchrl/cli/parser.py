@@ -9,7 +9,7 @@ from ..errors import UserError, unknown
 
 DATASET = "a published name such as pointmaze-medium-navigate-v0, a Minari id, or a path"
 ENV = "an environment id, a dataset's name, or my_file.py:make"
-SOURCE = "official or generate: which copy of an OGBench dataset (default: the official one if it is here)"
+SOURCE = "official (downloaded if need be) or generate: which copy of an OGBench dataset (default: one that is here)"
 
 
 class Parser(argparse.ArgumentParser):
@@ -60,16 +60,22 @@ def build() -> Parser:
     evaluate.add_argument("--episodes", type=int, metavar="N", help="for each task, where there are tasks")
     evaluate.add_argument("--seed", type=int, metavar="S", help="other episodes than those of its last evaluation")
     evaluate.add_argument("--plan", action="store_true", help="also score with the planner")
+    evaluate.add_argument("--video", action="store_true", help="film each task's first episode, beside its goal")
     evaluate.add_argument("--dataset", help="the data to plan through, if it has moved since training")
     evaluate.add_argument("--algorithm", metavar="FILE.py:Class", help="the file with the policy's own layers")
     evaluate.add_argument("--out", metavar="DIR", help="also save the result as a run folder")
 
-    data = commands.add_parser("data", help="inspect, convert or regenerate a dataset")
+    data = commands.add_parser("data", help="inspect, download, convert or regenerate a dataset")
     actions = data.add_subparsers(metavar="ACTION", required=True)
     inspect = command(actions, "inspect", "summarise a dataset, and list its problems")
     inspect.add_argument("dataset", metavar="DATASET", help=DATASET)
     inspect.add_argument("--env", help=f"also check that it fits {ENV}")
     inspect.add_argument("--source", help=SOURCE)
+    inspect.add_argument("--replay", action="store_true", help="play logged steps again, and measure the error")
+    download = command(actions, "download", "fetch OGBench's official files")
+    download.add_argument("names", metavar="NAME", nargs="+")
+    download.add_argument("--mirror", metavar="URL", help="a folder that holds them (default: STITCHRL_MIRROR)")
+    download.add_argument("--out", metavar="DIR", help="default: under STITCHRL_HOME")
     convert = command(actions, "convert", "save a dataset in another format")
     convert.add_argument("dataset", metavar="DATASET", help=DATASET)
     convert.add_argument(

@@ -53,6 +53,7 @@ def _scores(result: dict[str, Any]) -> list[list[str]]:
     rows.append(["protocol", result["protocol"]])
     if rate := result.get("updates_per_second"):
         rows.append(["speed", f"{rate:,.1f} updates a second in {result['precision']}"])
+    rows += [["video", path] for path in result.get("videos", ())]
     if result["out"]:
         rows.append(["run", result["out"]])
         if (picture := Path(result["out"]) / "paths.png").exists():

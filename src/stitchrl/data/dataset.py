@@ -93,6 +93,12 @@ class Dataset:
         rewards = {} if self.rewards is None else {"rewards": self.rewards}
         return leaves({"observations": self.observations, "actions": self.actions, **rewards, "infos": self.extras})
 
+    def row(self, index: Any) -> dict[str, Any]:
+        """One row, or an array of them, by key: `observations`, `actions`, any `rewards`, and each of the extras."""
+        observations = from_leaves({name: array[index] for name, array in leaves(self.observations).items()})
+        others = self.extras | {"actions": self.actions} | ({} if self.rewards is None else {"rewards": self.rewards})
+        return {key: array[index] for key, array in others.items()} | {"observations": observations}
+
     def digest(self) -> str:
         """The SHA-256 of the arrays."""
         digest = hashlib.sha256()

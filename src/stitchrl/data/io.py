@@ -2,7 +2,8 @@
 
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,9 +48,16 @@ def _read_one(path: Path) -> Dataset:
         raise UserError(f"{path} is truncated or is not a {path.suffix} file. Export or download it again.")
     else:
         raise UserError(f"{path} is not an OGBench npz, a D4RL HDF5 file or a Minari folder. Pickles are never loaded.")
-    try:
+    with reporting_damage(path):
         sha256 = files.sha256(*(file for file in files.files_in(path) if file == path or file.name[0] != "."))
         dataset = cached(sha256, lambda: reader(path))
+    return replace(dataset, provenance=replace(dataset.provenance, path=str(path.resolve()), sha256=sha256))
+
+
+@contextmanager
+def reporting_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
     except UserError:
         raise
     except MemoryError as error:
@@ -57,7 +65,6 @@ def _read_one(path: Path) -> Dataset:
     except DAMAGE as error:
         cause = f"{type(error).__name__}: {error}"
         raise UserError(f"{path} is truncated or damaged ({cause}). Export or download it again.") from error
-    return replace(dataset, provenance=replace(dataset.provenance, path=str(path.resolve()), sha256=sha256))
 
 
 def format_of(path: Path, format: str | None = None) -> str:

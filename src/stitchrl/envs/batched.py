@@ -218,7 +218,6 @@ class SingleEnv(gymnasium.Env):
         self.metadata = {key: batch.metadata[key] for key in ("render_modes", "render_fps")}
         self.observation_fields, self.part_names = batch.observation_fields, batch.part_names
         self.observation_space, self.action_space = batch.single_observation_space, batch.single_action_space
-        self.get_state, self.set_state = batch.get_state, batch.set_state
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observations, info = self.batch.reset(seed=seed, options=options)
@@ -231,6 +230,12 @@ class SingleEnv(gymnasium.Env):
         observations, rewards, terminated, truncated, info = self.batch.advance(self.ONLY, np.asarray(action)[None])
         only = {key: values[0] for key, values in info.items()}
         return observations[0], float(rewards[0]), bool(terminated[0]), bool(truncated[0]), only
+
+    def get_state(self) -> State:
+        return self.batch.get_state()
+
+    def set_state(self, state: State) -> None:
+        self.batch.set_state(state)
 
     def restore(self, row: Mapping[str, Any]) -> np.ndarray:
         """Take on the state in one dataset row (see `Dataset.row`), and return its observation."""

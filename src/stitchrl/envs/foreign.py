@@ -24,6 +24,7 @@ class ForeignEnvs(SyncVectorEnv):
     def __init__(self, make: Callable[[], gymnasium.Env], num_envs: int) -> None:
         super().__init__([make] * num_envs)
         self.num_tasks = getattr(self.envs[0].unwrapped, "num_tasks", 0)
+        self.max_episode_steps = self.envs[0].spec and self.envs[0].spec.max_episode_steps
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         if options is None or np.ndim(options.get("task_id", 0)) == 0:
@@ -33,7 +34,14 @@ class ForeignEnvs(SyncVectorEnv):
             for env, own, task in zip(self.envs, seed, options["task_id"], strict=True)
         ]
         observations, infos = zip(*results, strict=True)
-        return _stack(observations), {"goal": _stack([info["goal"] for info in infos])} if "goal" in infos[0] else {}
+        keys = [key for key in ("goal", "goal_rendered") if infos[0].get(key) is not None]
+        return _stack(observations), {key: _stack([info[key] for info in infos]) for key in keys}
+
+    def frames(self, ids: np.ndarray) -> np.ndarray:
+        try:
+            return np.array([self.envs[i].render() for i in ids])
+        except (gymnasium.error.DependencyNotInstalled, NotImplementedError) as error:
+            raise UserError(f"This environment cannot draw itself: {error or 'it has no render()'}.") from error
 
     def advance(self, ids: np.ndarray, actions: np.ndarray) -> Step:
         space = self.single_action_space

@@ -24,7 +24,8 @@ class Part(NamedTuple):
 class Criterion:
     """Judges states against goals. A goal is the wanted value of every part's columns, one part after another."""
 
-    def __init__(self, *parts: Part) -> None:
+    def __init__(self, *parts: Part, joints: int, buttons: int = 0) -> None:
+        self.needs = {"qpos": joints, "button_states": buttons}  # The widths of what it judges.
         self.names = tuple(part.name for part in parts)
         self._columns = np.concatenate([part.columns for part in parts])
         self._sizes = np.array([len(part.columns) for part in parts])
@@ -93,7 +94,6 @@ class GoalEnv(SimulatedEnv):
         fields: dict[str, int],
         action_size: int,
         tasks: Tasks,
-        buttons: int = 0,
         single_task: int | None = None,
         oracle_goal: bool = False,
         terminate_at_goal: bool = True,
@@ -104,7 +104,7 @@ class GoalEnv(SimulatedEnv):
         self.terminate_at_goal, self.part_names, self.task_names = terminate_at_goal, tasks.criterion.names, tasks.names
         self.num_tasks = 0 if single_task else len(tasks.goals)
         self.goal = np.zeros((self.num_envs, tasks.goals.shape[1]))
-        self.buttons = np.zeros((self.num_envs, buttons), np.int64)
+        self.buttons = np.zeros((self.num_envs, tasks.criterion.needs["button_states"]), np.int64)
 
     @staticmethod
     def define(*arguments: Any, **named: Any) -> Tasks:

@@ -67,7 +67,10 @@ class OpenField(SimulatedEnv):
         spec = self.body.design()
         scenery.paint(spec, scenery.SKIN)
         floor = spec.geom("floor")
-        floor.size, floor.material = (0, 0, 1), scenery.add_texture(spec, "checker", (0.1, 0.2, 0.3), (0.2, 0.3, 0.4), 100, True)
+        floor.size, floor.material = (
+            (0, 0, 1),
+            scenery.add_texture(spec, "checker", (0.1, 0.2, 0.3), (0.2, 0.3, 0.4), 100, True),
+        )
         scenery.light_from_above(spec, ambient=0.1, shadows=False)
         if self.kind == "soccer":
             scenery.add_marker(spec)

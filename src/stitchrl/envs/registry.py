@@ -68,8 +68,15 @@ def _entries() -> Iterator[tuple[str, Entry]]:
         yield f"online-{body}", Entry("online:Running", 1000, {"body": body}, GENERAL)
         yield f"online-{body}-xy", Entry("online:Steering", 1000, {"body": body}, GENERAL)
     yield "online-antball", Entry("online:Dribbling", 200, {}, GENERAL)
-    for name, body in {"pointmaze": "point", "antmaze": "ant", "humanoidmaze": "humanoid", "antsoccer": "soccer"}.items():
-        entry = Entry("maze.custom:custom_maze", 2000 if body == "humanoid" else 1000, {"body": body}, FOR_GOALS + FOR_CUSTOM)
+    for name, body in {
+        "pointmaze": "point",
+        "antmaze": "ant",
+        "humanoidmaze": "humanoid",
+        "antsoccer": "soccer",
+    }.items():
+        entry = Entry(
+            "maze.custom:custom_maze", 2000 if body == "humanoid" else 1000, {"body": body}, FOR_GOALS + FOR_CUSTOM
+        )
         yield f"{name}-custom", entry
         if body in ("ant", "humanoid"):
             yield f"visual-{name}-custom", entry.with_arguments(pixels=True)

@@ -4,8 +4,8 @@ import math
 
 from numba import njit
 
-Vector = tuple[float, float, float]
-Quat = tuple[float, float, float, float]
+Vector = tuple[float, ...]
+Quat = tuple[float, ...]
 
 
 @njit(cache=True)

@@ -24,7 +24,7 @@ class SimulatedEnv(BatchedEnv):
         self, physics: Physics, fields: dict[str, int], action_size: int, pixels: bool = False, **arguments: Any
     ) -> None:
         self.physics, self.qpos, self.qvel, self.pixels = physics, physics.qpos, physics.qvel, pixels
-        space = Box(-np.inf, np.inf, (sum(fields.values()),), np.float64)
+        space: Box = Box(-np.inf, np.inf, (sum(fields.values()),), np.float64)
         if pixels:
             arguments = {"width": PIXELS, "height": PIXELS} | arguments
             space, fields = Box(0, 255, (arguments["height"], arguments["width"], 3), np.uint8), {"image": 3}

@@ -1,14 +1,17 @@
 """Turning episodes into a score on the papers' scale, and saying how."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..catalogue.environments import Environment, spaces_of
 from ..data.spaces import ActionSpace, Box, Fields, compatible, describe, fields_of
+from ..envs.batched import BatchedEnv
+from ..envs.maze.layouts import Layout
 from ..errors import UserError
 from ..policies.base import Policy
-from .rollout import Episodes, play
+from .rollout import Episodes, Watcher, play
 
 OUR_BATCH, FOREIGN_BATCH = 256, 16  # A foreign environment is a whole simulator for each episode.
 TRACED = 10  # Paths kept for each task.
@@ -29,6 +32,12 @@ class Score:
     mean_return: float
     mean_length: float
     traces: list[Trace]
+    layout: Layout | None  # The maze that the traces lie in.
+
+
+def episode_seeds(seed: int, step: int, tasks: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    keys = zip(tasks.tolist(), numbers.tolist(), strict=True)
+    return np.array([np.random.SeedSequence([seed, step, *key]).generate_state(1)[0] for key in keys])
 
 
 class Scorer:
@@ -39,7 +48,7 @@ class Scorer:
             raise UserError(f"An evaluation needs at least 1 episode, not {episodes}.")
         self.environment, self.envs = environment, environment.make_batch(1)
         self.tasks = self.envs.num_tasks
-        self.episodes = episodes or (50 if self.tasks else 10)  # OGBench's and CORL's.
+        self.episodes = episodes or (50 if self.tasks or getattr(self.envs, "task_names", ()) else 10)  # As published.
         self.fields, self.actions = spaces_of(self.envs)
         goal = self.envs.reset(seed=0)[1].get("goal")
         self.goal_fields = None if goal is None else fields_of(goal)
@@ -79,22 +88,23 @@ class Scorer:
         """Each seed and training step has its own episodes. More episodes add to the same first ones."""
         task = np.repeat(np.arange(max(self.tasks, 1)), self.episodes)
         number = np.arange(len(task)) % self.episodes
-        keys = zip(task.tolist(), number.tolist(), strict=True)
-        seeds = np.array([np.random.SeedSequence([seed, step, *key]).generate_state(1)[0] for key in keys])
-        size = min(len(seeds), OUR_BATCH if self.environment.is_ours else FOREIGN_BATCH)
+        seeds, layout = episode_seeds(seed, step, task, number), getattr(self.envs, "layout", None)
+        size = min(len(seeds), OUR_BATCH if isinstance(self.envs, BatchedEnv) else FOREIGN_BATCH)
         if size != self.envs.num_envs:
             self.envs.close()
             self.envs = self.environment.make_batch(size)
         waves = [slice(first, first + size) for first in range(0, len(seeds), size)]
-        trace = self.environment.is_ours
-        played = [play(policy, self.envs, seeds[w], task[w] + 1 if self.tasks else None, trace) for w in waves]
+        played, traces = [], []
+        for wave in waves:
+            tracer = _Tracer(self.envs) if layout else None
+            played.append(play(policy, self.envs, seeds[wave], task[wave] + 1 if self.tasks else None, tracer))
+            traces += tracer.traces(played[-1], task[wave], number[wave]) if tracer else []
         returns, lengths, success = (
             np.concatenate([getattr(wave, name) for wave in played]) for name in ("returns", "lengths", "success")
         )
         points = self._points(returns, success)
         by_task = points.reshape(self.tasks, -1).mean(1).tolist() if self.tasks else []
-        traces = [t for w, wave in zip(waves, played, strict=True) for t in _traces(wave, task[w], number[w])]
-        return Score(float(points.mean()), by_task, float(returns.mean()), float(lengths.mean()), traces)
+        return Score(float(points.mean()), by_task, float(returns.mean()), float(lengths.mean()), traces, layout)
 
     def _points(self, returns: np.ndarray, success: np.ndarray) -> np.ndarray:
         if self.by_success:
@@ -104,8 +114,19 @@ class Scorer:
         return returns
 
 
-def _traces(played: Episodes, task: np.ndarray, number: np.ndarray) -> list[Trace]:
-    if played.paths is None or played.goals is None:
-        return []
-    kept = np.flatnonzero(number < TRACED)
-    return [Trace(int(task[i]) + 1, played.paths[i], played.goals[i, :2], bool(played.success[i])) for i in kept]
+class _Tracer(Watcher):
+    """Follows the body, or the ball, through a maze."""
+
+    def __init__(self, maze: Any) -> None:
+        self.maze = maze
+
+    def begin(self, ids: np.ndarray, info: dict[str, Any]) -> None:
+        self.goals, self.visits = self.maze.goal[ids], [(ids, self.maze.tracked(ids))]
+
+    def see(self, step: int, ids: np.ndarray, ended: np.ndarray, success: np.ndarray) -> None:
+        self.visits.append((ids, self.maze.tracked(ids)))
+
+    def traces(self, played: Episodes, task: np.ndarray, number: np.ndarray) -> list[Trace]:
+        owners, points = (np.concatenate(parts) for parts in zip(*self.visits, strict=True))
+        kept = np.flatnonzero(number < TRACED)
+        return [Trace(int(task[i]) + 1, points[owners == i], self.goals[i], bool(played.success[i])) for i in kept]

@@ -1,7 +1,8 @@
-"""Loading, inspecting, converting and regenerating datasets. None of it needs JAX."""
+"""Loading, inspecting, downloading, converting and regenerating datasets. None of it needs JAX."""
 
 import math
 import shutil
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import filelock
 
 from .. import files
-from ..catalogue import datasets, ogbench
+from ..catalogue import datasets, ogbench, relabel
 from ..data import io
 from ..data.checks import Problem, check_layout, find_problems
 from ..data.dataset import Dataset
@@ -21,13 +22,15 @@ MAX_GENERATED_ROWS = 100_000_000  # Regenerated data is built in memory.
 
 
 def load_dataset(dataset: str | Path | Dataset, source: str | None = None) -> Dataset:
-    """A checked dataset, from a published name, a Minari id or a path. Nothing is downloaded.
+    """A checked dataset, from a published name, a Minari id or a path.
 
     `source="generate"` takes stitchrl's regenerated copy of an OGBench dataset, and makes it first if need be.
+    `source="official"` downloads the published file if need be. Nothing else is downloaded.
     """
     opened = _open(dataset, source)
     splits = [opened, opened.validation] if opened.validation else [opened]
     problems = [(split, problem) for split in splits for problem in find_problems(split)]
+    problems += [(opened, problem) for problem in relabel.problems(opened)]
     for split, problem in sorted(problems, key=lambda pair: not pair[1].fatal):
         if problem.fatal:
             raise UserError(f"{split.label}: {problem.message}")
@@ -45,8 +48,8 @@ def _open(dataset: str | Path | Dataset, source: str | None) -> Dataset:
     if isinstance(dataset, Dataset):
         return _adopt(dataset)
     name = str(dataset)
-    if source == "generate" and name in ogbench.scores() and not datasets.find_file(name, source):
-        return generate_dataset(name)
+    if source == "generate" and (parts := ogbench.parse(name)) and not datasets.find_file(parts.file, source):
+        generate_dataset(parts.file)
     return datasets.open_dataset(name, source)
 
 
@@ -69,18 +72,26 @@ def describe_dataset(dataset: Dataset) -> dict[str, Any]:
     )
 
 
-def inspect_dataset(dataset: str | Path | Dataset, *, env: Any = None, source: str | None = None) -> Result:
-    """A summary of a dataset and of what is wrong with it. With `env`, also whether it fits that environment."""
+def inspect_dataset(
+    dataset: str | Path | Dataset, *, env: Any = None, source: str | None = None, replay: bool = False
+) -> Result:
+    """A summary of a dataset and of what is wrong with it. With `env`, also whether it fits that environment.
+
+    `replay` plays logged steps again in `env`, or in the dataset's own environment, and reports how far they differ.
+    """
     opened = _open(dataset, source)
-    problems, lengths, returns = find_problems(opened), opened.lengths, opened.returns
+    problems, lengths, returns = find_problems(opened) + relabel.problems(opened), opened.lengths, opened.returns
     if opened.validation:
         problems += [replace(p, message=f"validation split: {p.message}") for p in find_problems(opened.validation)]
     actions, scorer = None, None
-    if env is not None:
-        from ..catalogue.environments import named
+    if env is not None or replay:
+        from ..catalogue import environments
         from ..evaluation.scoring import Scorer
 
-        scorer = Scorer(named(env), 1)
+        environment, reason = environments.of_dataset(opened) if env is None else (environments.named(env), "")
+        if environment is None:
+            raise UserError(f"--replay needs an environment, and {reason}. Name one with --env.")
+        scorer = Scorer(environment, 1)
     try:
         actions = opened.action_space
         if scorer:
@@ -89,7 +100,12 @@ def inspect_dataset(dataset: str | Path | Dataset, *, env: Any = None, source: s
         problems.append(Problem("env" if actions else "actions", 0, opened.steps, str(error), fatal=True))
     mean_return = math.nan if returns is None else float(returns.mean())
     recorded = opened.metadata.get("eval_env") or opened.metadata.get("env") or {}
-    name = opened.provenance.name
+    published, replayed = ogbench.parse(opened.provenance.name), {}
+    if replay and scorer:
+        from ..catalogue.replay import replay as play_again
+
+        fits = not any(problem.fatal for problem in problems)
+        replayed = {"replay": Result(play_again(opened, scorer.environment)) if fits else None}
     return Result(
         describe_dataset(opened),
         mean_return=mean_return if math.isfinite(mean_return) else None,
@@ -98,10 +114,21 @@ def inspect_dataset(dataset: str | Path | Dataset, *, env: Any = None, source: s
         observations=describe(opened.fields),
         actions=actions and str(actions),
         extras=list(opened.extras),
-        env=ogbench.env_id(name) if name in ogbench.scores() else recorded.get("id"),
+        env=published.env_id if published else recorded.get("id"),
         validation_episodes=opened.validation.episodes if opened.validation else 0,
+        **replayed,
         problems=[asdict(problem) for problem in problems],
     )
+
+
+def download_dataset(names: str | Sequence[str], *, mirror: str | None = None, out: str | Path | None = None) -> Result:
+    """Fetch the official files of one OGBench dataset or of several, where they are not yet on this machine."""
+    wanted = [names] if isinstance(names, str) else list(names)
+    for name in wanted:
+        if not ogbench.parse(name):
+            raise unknown("dataset", name, ogbench.names(), "See: stitchrl list datasets")
+    paths = [ogbench.download(name, None if out is None else Path(out).expanduser(), mirror) for name in wanted]
+    return Result(files=[str(file) for path in paths for file in (path, io.validation_path(path))])
 
 
 def convert_dataset(
@@ -127,7 +154,9 @@ def generate_dataset(
     from ..collect import maze
 
     if name not in maze.RECIPES:
-        if name in ogbench.scores():
+        if (parts := ogbench.parse(name)) and parts.file in maze.RECIPES:
+            raise UserError(f"{name} is labelled when it is loaded. Generate {parts.file}, which it is made from.")
+        if parts:
             raise UserError(f"stitchrl has no recipe for {name}. See: stitchrl list datasets")
         raise unknown("dataset", name, maze.RECIPES, "See: stitchrl list datasets")
     recipe = maze.RECIPES[name]

@@ -13,7 +13,7 @@ from ..policies.base import Policy
 from ..policies.foreign import CallablePolicy
 from ..training.run import Run
 from . import results
-from .output import Result
+from .output import Result, say
 from .policies import load_policy, policy_files, with_planner
 from .results import PLAIN, PLANNED
 
@@ -25,6 +25,7 @@ def evaluate(
     episodes: int | None = None,
     seed: int | None = None,
     plan: bool = False,
+    video: bool = False,
     algorithm: Any = None,
     dataset: Any = None,
     out: str | Path | None = None,
@@ -33,6 +34,8 @@ def evaluate(
 
     A trained policy brings its environment and number of episodes (for each task), and replays its last evaluation
     unless `seed` asks for other episodes. With `out`, the result is also saved as a run folder.
+
+    `video` films the first policy, into `videos/` in `out`, or else beside its file, or else in the current folder.
     """
     if seed is not None and seed < 0:
         raise UserError(f"--seed must be at least 0, not {seed}.")
@@ -46,11 +49,14 @@ def evaluate(
     about = abouts[0]
     scorer = Scorer(_environment(env, about), about.get("episodes") if episodes is None else episodes)
     seeds, steps = [own.get("seed", seed or 0) for own in abouts], [own.get("step") for own in abouts]
+    camera: Any = _camera(scorer) if video else None
     evaluations = []
+    filmed: list[tuple[str, Policy, tuple[int, int]]] = []
     for (one, file), alone, own_seed, step in zip(found, plain, seeds, steps, strict=True):
         variants = {PLAIN: _fitted(alone, name, scorer)} | ({PLANNED: with_planner(one, dataset, file)} if plan else {})
         draw = (own_seed, step or 0) if seed is None else (seed, 0)
         evaluations.append({kind: scorer(variant, *draw) for kind, variant in variants.items()})
+        filmed = filmed or [(kind, variant, draw) for kind, variant in variants.items() if camera]
 
     rows = [results.row_of(scores) for scores in evaluations]
     facts = {
@@ -65,7 +71,16 @@ def evaluate(
         "out": run and str(run.path),
     }
     result = Result(results.summarise([[row] for row in rows], plan), **facts)
-    if run:
+
+    def film(folder: Path) -> None:
+        for kind, variant, draw in filmed:
+            say(f"Filming into {folder / 'videos'}")
+            paths = camera.film(variant, *draw, folder / "videos" / f"{kind.replace('_', '-')}episode")
+            result.setdefault("videos", []).extend(map(str, paths))
+
+    if not run:
+        film(found[0][1].parent if found[0][1] else Path())
+    else:
         settings = {"eval_episodes": scorer.episodes, "eval_seed": seed}
         config = {key: result[key] for key in ("policy", "dataset", "preset", "seeds")}
         with run.writing():
@@ -77,9 +92,16 @@ def evaluate(
             title = (
                 results.title(result.algorithm, result.dataset, result.preset) if about else f"{name} in {result.env}"
             )
-            results.draw(run, scorer.environment, evaluations[0], title)
+            results.draw(run, evaluations[0], title)
+            film(run.path)
             run.finish(result)
     return result
+
+
+def _camera(scorer: Scorer) -> Any:
+    from ..evaluation.video import Camera
+
+    return Camera(scorer)
 
 
 def _policies(policy: Any, algorithm: Any) -> tuple[str, list[tuple[Any, Path | None]]]:

@@ -84,7 +84,7 @@ class Training:
         planned = f", {scores[PLANNED].score:.1f} with the planner" if PLANNED in scores else ""
         say(f"Seed {seed}, step {step:,}: score {scores[PLAIN].score:.1f}{planned}")
         if progress is self.seeds[0]:
-            results.draw(self.run, self.scorer.environment, scores, f"{self.title}, seed {seed}, {step:,} updates")
+            results.draw(self.run, scores, f"{self.title}, seed {seed}, {step:,} updates")
         return results.row_of(scores)
 
     def saved(self, progress: Progress) -> None:
@@ -110,11 +110,8 @@ class Training:
                 f"mean of the last {last} evaluations" if last > 1 else "last evaluation"
             )
         seconds = sum(progress.seconds for progress in self.seeds)
-        on_benchmark = (
-            self.scorer
-            and record["dataset"]["name"] in ogbench.scores()
-            and record["env"]["id"] == ogbench.env_id(record["dataset"]["name"])
-        )
+        published = ogbench.parse(record["dataset"]["name"])
+        on_benchmark = self.scorer and published and record["env"]["id"] == published.env_id
         return Result(
             results.summarise(counted, record["plan"]),
             protocol=protocol,

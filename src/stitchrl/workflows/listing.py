@@ -31,12 +31,11 @@ def datasets() -> list[dict[str, Any]]:
     from ..catalogue import ogbench
     from ..catalogue.datasets import SOURCES, find_file, minari_ids
     from ..collect.maze import RECIPES
-    from ..envs.registry import ENVS
 
     published = [
         {
             "name": name,
-            "env": env if (env := ogbench.env_id(name)) in ENVS else None,
+            "env": ogbench.names()[name].env_id,
             "can_generate": name in RECIPES,
             "on_disk": [source for source in SOURCES if find_file(name, source)],
         }

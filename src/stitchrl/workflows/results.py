@@ -7,7 +7,6 @@ import numpy as np
 from ..training.run import Run
 
 if TYPE_CHECKING:
-    from ..catalogue.environments import Environment
     from ..evaluation.scoring import Score
 
 PLAIN, PLANNED = "", "planned_"  # The prefixes of the two kinds of score.
@@ -42,15 +41,12 @@ def summarise(evaluations: list[list[Row]], plan: bool) -> dict[str, Any]:
     return summary
 
 
-def draw(run: Run, environment: "Environment", scores: "dict[str, Score]", title: str) -> None:
+def draw(run: Run, scores: "dict[str, Score]", title: str) -> None:
     """Save `paths.png`, where the environment is a maze."""
-    if scores[PLAIN].traces:
-        from ..envs.maze.layouts import LAYOUTS
-        from ..envs.registry import ENVS
+    if layout := scores[PLAIN].layout:
         from ..report.paths import draw_paths
 
         labels = {PLAIN: "Policy alone", PLANNED: "With the planner"}
-        layout = LAYOUTS[ENVS[environment.name].arguments["maze"]]
         draw_paths(run.path / "paths.png", layout, {labels[kind]: score for kind, score in scores.items()}, title)
 
 

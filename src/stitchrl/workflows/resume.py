@@ -4,6 +4,7 @@ import hashlib
 import json
 from typing import Any
 
+from ..catalogue import ogbench
 from ..errors import UserError
 from ..training.run import Run
 
@@ -12,17 +13,23 @@ FREE = ("steps", "checkpoint_seconds")  # Settings that do not change what any u
 
 def identity(config: dict[str, Any]) -> dict[str, Any]:
     """Everything that must stay the same, by the name that a refusal gives it."""
-    return {
-        "the algorithm": config["algorithm"]["name"],
-        "the algorithm's file (sha256)": config["algorithm"]["sha256"],
-        "the dataset (sha256)": config["dataset"]["sha256"],
-        "the validation split (sha256)": config["dataset"]["validation_sha256"],
-        "--env": config["env"],
-        "--preset": config["preset"],
-        "--plan": config["plan"],
-        "--precision": config["precision"],
-        "--seed": config["seeds"][0],
-    } | {name: value for name, value in config["settings"].items() if name not in FREE}
+    name = ogbench.parse(config["dataset"]["name"])
+    labels = {"the dataset's labels": name.form} if name and name.form else {}  # Its tasks share one file.
+    return (
+        labels
+        | {
+            "the algorithm": config["algorithm"]["name"],
+            "the algorithm's file (sha256)": config["algorithm"]["sha256"],
+            "the dataset (sha256)": config["dataset"]["sha256"],
+            "the validation split (sha256)": config["dataset"]["validation_sha256"],
+            "--env": config["env"],
+            "--preset": config["preset"],
+            "--plan": config["plan"],
+            "--precision": config["precision"],
+            "--seed": config["seeds"][0],
+        }
+        | {name: value for name, value in config["settings"].items() if name not in FREE}
+    )
 
 
 def fingerprint(config: dict[str, Any]) -> str:

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from .. import settings as settings_module
+from ..catalogue import relabel
 from ..data import Dataset, Discrete
 from ..data.spaces import width
 from ..errors import UserError, unknown
@@ -85,6 +86,8 @@ def train(
 
     check_folder()
     compile_cache.enable()
+    if not learner.batch.has_goals:
+        data = relabel.ended_at_successes(data)
     data = getattr(learner, "prepare", lambda unchanged: unchanged)(data)
     units, size = fitting.units_for(data, run_settings, scorer and scorer.actions), width(data.fields)
     discrete, goal_size = isinstance(units.actions, Discrete), size * learner.batch.has_goals

@@ -17,7 +17,7 @@ BALL = 15  # Where the ball's position is in `qpos`.
 class Ant(Body):
     fields: ClassVar = {"xy": 2, "height": 1, "orientation": 4, "joint_angles": 8}
     fields |= {"velocity": 3, "angular_velocity": 3, "joint_velocities": 8}
-    action_size = 8
+    joints, action_size = 15, 8
     movers: ClassVar = {0: 2.0}
     simulator = RungeKutta
 
@@ -57,6 +57,7 @@ class AntWithBall(Ant):
     fields |= {"ball_xy": 2, "ball_height": 1, "ball_orientation": 4}
     fields |= {"velocity": 3, "angular_velocity": 3, "joint_velocities": 8}
     fields |= {"ball_velocity": 3, "ball_angular_velocity": 3}
+    joints = 22
     movers: ClassVar = {0: 2.0, BALL: 2.0}
 
     @staticmethod

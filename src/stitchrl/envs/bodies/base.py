@@ -16,6 +16,7 @@ class Body:
     """A batch of one body. `design` makes its model, to which the caller adds scenery with the same default geom."""
 
     fields: ClassVar[dict[str, int]]
+    joints: ClassVar[int]  # The width of `qpos`.
     action_size: ClassVar[int]
     movers: ClassVar[dict[int, float]]  # For each free thing: where its x is in `qpos`, and how far a step can reach.
     simulator: ClassVar[type[Physics]] = Physics

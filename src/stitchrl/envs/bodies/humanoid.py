@@ -62,7 +62,7 @@ def _arm(torso: Any, side: str, y: int) -> None:
 class Humanoid(Body):
     fields: ClassVar = {"xy": 2, "joint_angles": 21, "head_height": 1} | dict.fromkeys(SEEN[2:], 3)
     fields |= {"torso_vertical": 3, "centre_velocity": 3, "velocity": 3, "angular_velocity": 3, "joint_velocities": 21}
-    action_size = 21
+    joints, action_size = 28, 21
     movers: ClassVar = {0: 2.0}
 
     def __init__(self, spec: mujoco.MjSpec, count: int) -> None:

@@ -14,7 +14,7 @@ STRIDE = 0.2
 
 class Point(Body):
     fields: ClassVar = {"xy": 2}
-    action_size = 2
+    joints = action_size = 2
     movers: ClassVar = {0: 1.5}
 
     @staticmethod

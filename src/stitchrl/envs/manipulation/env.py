@@ -26,7 +26,7 @@ class Manipulation(GoalEnv):
     def __init__(self, num_envs: int, table: str, **arguments: Any) -> None:
         self.table = layout = Table(table)
         physics, buttons = Servos(layout.build(display=False), num_envs), len(layout.buttons)
-        super().__init__(physics, layout.fields, 5, layout.tasks, buttons, **arguments)
+        super().__init__(physics, layout.fields, 5, layout.tasks, **arguments)
         # In Cube, the original reads the gripper's pose from before the last substep, and the data has it so.
         self._lag = physics.model.opt.timestep if layout.family == "cube" else 0.0
         self._sensed = physics.batch.cfrc_ext[:, physics.model.body("right_pad").id]
@@ -77,7 +77,8 @@ class Manipulation(GoalEnv):
         self.tasks.criterion.impose(ids, self.qpos, self.buttons, places)
         for i in ids:
             self.qpos[i, :6], rng = HOME, self.rngs[i]
-            kinematics.reach(self.qpos[i], *rng.uniform(*self.table.arm_starts), rng.uniform(-np.pi, np.pi))
+            x, y, z = rng.uniform(*self.table.arm_starts)
+            kinematics.reach(self.qpos[i], x, y, z, rng.uniform(-np.pi, np.pi))
 
     def _pose_goal(self, ids: np.ndarray) -> None:
         self._arrange(ids, self.goal[ids])

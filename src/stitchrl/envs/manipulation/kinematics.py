@@ -10,7 +10,7 @@ from .robot import BASE, FLANGE, LINKS, PINCH, SHUT
 
 
 def _unit(quat: tuple[float, ...]) -> Quat:
-    return tuple(float(x) for x in np.array(quat) / np.linalg.norm(quat))  # type: ignore[return-value]
+    return tuple(float(x) for x in np.array(quat) / np.linalg.norm(quat))
 
 
 ROBOT = 14  # Its joints: the arm's six, and then the gripper's, beginning with the driving one.
@@ -100,7 +100,9 @@ def reach(angles: np.ndarray, x: float, y: float, z: float, yaw: float) -> None:
 
 
 @njit(cache=True)
-def aim(ids: np.ndarray, actions: np.ndarray, qpos: np.ndarray, qvel: np.ndarray, targets: np.ndarray, lag: float) -> None:
+def aim(
+    ids: np.ndarray, actions: np.ndarray, qpos: np.ndarray, qvel: np.ndarray, targets: np.ndarray, lag: float
+) -> None:
     """An action is a change from the measured pose. It is not clipped, but the pose that it asks for is."""
     for row, i in enumerate(ids):
         x, y, z, yaw, closure = _gripper(qpos[i], qvel[i], lag)

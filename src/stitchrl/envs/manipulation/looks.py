@@ -27,8 +27,9 @@ CAMERAS = {
     (False, False): ((1.139, 0, 0.821), (-0.627, 0, 0.779)),
     (False, True): ((0.905, 0, 0.762), (-0.771, 0, 0.637)),
 }
-SHADOW = 1024
+FLOOR, SHADOW = 512, 1024
 DETAIL = 0.25  # The robot's meshes keep features of this many metres over the picture's side: about 0.4 of a pixel.
+FINEST = 0.002
 
 
 def _add_materials(spec: Any, pixels: bool) -> None:
@@ -46,11 +47,12 @@ def _add_materials(spec: Any, pixels: bool) -> None:
 
 
 def _add_room(spec: Any) -> None:
-    cross = {"mark": mujoco.mjtMark.mjMARK_CROSS, "markrgb": (0.8, 0.8, 0.8)}
-    spec.geom("floor").material = add_texture(spec, "checker", (0.08, 0.11, 0.16), (0.15, 0.18, 0.25), 512, True, **cross)
+    floor = spec.geom("floor")
+    floor.material = add_texture(spec, "checker", (0.08, 0.11, 0.16), (0.15, 0.18, 0.25), FLOOR, tiled=True)
+    floor.size[2] = 0.04  # The spacing of the points at which it is lit.
     add_texture(spec, "gradient", (0.15, 0.18, 0.25), (0, 0, 0), 128, sky=True)
     spec.worldbody.add_light(type=DIRECTIONAL, pos=(0, 0, 2))
-    spec.worldbody.add_light(pos=(0.25, 0, 0.5), cutoff=100, castshadow=False, diffuse=(0.3, 0.3, 0.3))
+    spec.worldbody.add_light(pos=(0.25, 0, 0.5), cutoff=180, castshadow=False, diffuse=(0.3, 0.3, 0.3))
     visual = spec.visual
     visual.headlight.diffuse, visual.headlight.specular = (0.6, 0.6, 0.6), (0, 0, 0)
     spec.stat.extent, visual.map.znear, visual.map.zfar, visual.quality.shadowsize = 0.7, 0.1, 10, SHADOW
@@ -66,9 +68,11 @@ class TableView(View):
         for colour in CUBES[: table.cubes * self.hints]:
             spec.worldbody.add_body(mocap=True).add_geom(type=Geom.mjGEOM_BOX, size=CUBE, rgba=(*colour, 0.2))
         super().__init__(model := spec.compile())
+        floor = model.tex_data[model.tex_adr[1] :][: 3 * FLOOR**2].reshape(FLOOR, FLOOR, 3)
+        floor[FLOOR // 2] = floor[:, FLOOR // 2] = 204  # MuJoCo's own cross is twice as wide as it was in 2024.
         for mesh in range(model.nmesh):
             if not model.mesh(mesh).name.startswith("metaworld"):
-                coarsen(model, mesh, DETAIL / side)
+                coarsen(model, mesh, max(DETAIL / side, FINEST))
         self.cubes = [model.geom(f"cube_{i}").id for i in range(table.cubes)]
         self.buttons = [model.geom(f"button_{i}").id for i in range(len(table.buttons))]
         self.handles = [model.material(name).id for name in table.slides]

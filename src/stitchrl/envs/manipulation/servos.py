@@ -1,8 +1,8 @@
 """The robot's position servos, as MuJoCo integrated them in 2024.
 
-Until version 3.5, a servo's damping was integrated implicitly even while its torque was at the limit. The arm is at that
-limit for part of nearly every step, so today's position actuators move it differently. Here the damping belongs to the
-joints, where it is always implicit, and each substep applies the rest of the servo's torque.
+Until version 3.5, a servo's damping was integrated implicitly even while its torque was at the limit. The arm is at
+that limit for part of nearly every step, so today's position actuators move it differently. Here the damping belongs to
+the joints, where it is always implicit, and each substep applies the rest of the servo's torque.
 """
 
 import mujoco

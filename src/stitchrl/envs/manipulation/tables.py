@@ -1,4 +1,4 @@
-"""Each table's objects and tasks. In `qpos`, the robot comes first, and then cubes, buttons, the drawer and the window."""
+"""Each table's objects and tasks. The order in `qpos` is robot, cubes, buttons, drawer, window."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -82,7 +82,8 @@ class Table:
         slides = [Part(name, [first_slide + i], NEAR, scale) for i, (name, scale) in enumerate(self.slides.items())]
         written = _written()[self.name]
         starts, goals = np.array([[self._numbers(text) for text in task] for task in written.values()]).swapaxes(0, 1)
-        return Tasks(Criterion(*cubes, *buttons, *slides), starts, goals, tuple(written))
+        criterion = Criterion(*cubes, *buttons, *slides, joints=first_slide + len(slides), buttons=len(buttons))
+        return Tasks(criterion, starts, goals, tuple(written))
 
     def _numbers(self, text: str) -> list[float]:
         words = text.split()

@@ -1,9 +1,9 @@
 """A maze from the user's own map and goals."""
 
+from collections.abc import Sized
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from scipy.ndimage import label
 
 from ...errors import UserError
@@ -20,12 +20,13 @@ def custom_maze(
     """`plan` is rows of "#" and ".", or of 1 and 0. Each task is a start, in soccer the ball's cell, and a goal."""
     places = 3 if body == "soccer" else 2
     if plan is None:
-        plan, tasks = U_TURN, [[(1, 1), (1, 2)][: places - 1] + [(3, 1)]] if tasks is None else tasks
+        plan, example = U_TURN, ((1, 1), (1, 2), (3, 1)) if body == "soccer" else ((1, 1), (3, 1))
+        tasks = [example] if tasks is None else tasks
     layout = Layout(_text(plan), ())
-    if not (np.iterable(tasks) and len(tasks) and all(np.iterable(task) and len(task) == places for task in tasks)):
+    if not (_size(tasks) and all(_size(task) == places for task in tasks)):
         names = "(start, ball, goal)" if body == "soccer" else "(start, goal)"
         raise UserError(f"Give tasks as a list of {names}, each a (row, column) cell.")
-    if bool(len(entrances)) != bool(len(exits)):
+    if bool(_size(entrances)) != bool(_size(exits)):
         raise UserError("Teleports need both entrances and exits.")
 
     def cells(what: str, given: Any) -> tuple:
@@ -45,6 +46,10 @@ def custom_maze(
         if not reached >= {regions[cell] for cell in rest}:
             raise UserError(f"Task {number} cannot be done: walls cut its start off from its goal.")
     return Maze(num_envs, body, layout, **others)
+
+
+def _size(things: Any) -> int:
+    return len(things) if isinstance(things, Sized) else 0
 
 
 def _text(plan: Any) -> str:

@@ -49,10 +49,20 @@ class Maze(GoalEnv):
         part = Part("agent", (0, 1), 1.0 if body == "point" else 0.5)
         if body == "soccer":
             part = Part("ball", (BALL, BALL + 1), 0.5)
-        return Tasks(Criterion(part), places[:, :-1], places[:, -1], tuple(f"task{i + 1}" for i in range(len(places))))
+        return Tasks(
+            Criterion(part, joints=BODIES[body].joints),
+            places[:, :-1],
+            places[:, -1],
+            tuple(f"task{i + 1}" for i in range(len(places))),
+        )
 
     def place_goals(self, ids: np.ndarray, places: np.ndarray) -> None:
         self.goal[ids] = places if self.single_task else self._near(ids, places)
+
+    def tracked(self, ids: np.ndarray) -> np.ndarray:
+        """Where the thing is that has to reach the goal."""
+        x = max(self.body.movers)
+        return self.qpos[ids, x : x + 2]
 
     def _near(self, ids: np.ndarray, places: np.ndarray) -> np.ndarray:
         return places + np.array([self.rngs[i].uniform(-JITTER, JITTER, places.shape[1:]) for i in ids])

@@ -12,8 +12,11 @@ from .layouts import CELL, Layout, centres
 from .walls import BLOCK, HEIGHT
 
 CAMERAS = {"ant": ((0, -2.5, 5), (0, 2, 1)), "humanoid": ((0, -0.6, 1.25), (0, 2.5, 1))}  # Position and up.
+ROUNDNESS = {"ant": (12, 8), "humanoid": (20, 10)}  # Enough facets for limbs of 2 and 5 pixels.
 FLOOR = 300  # The side of the floor's texture.
 SHADOW = 256
+SIGHT = 6.0  # The camera sees no floor further than this from the body, along x or y.
+HIDDEN = 3  # A group of geoms that MuJoCo does not draw.
 
 
 def maze_view(spec: Any, kind: str, layout: Layout, pixels: bool) -> View:
@@ -38,7 +41,7 @@ def maze_view(spec: Any, kind: str, layout: Layout, pixels: bool) -> View:
         add_marker(spec)
         for body in filter(None, map(spec.body, ("torso", "ball"))):
             add_torch(body)
-        return View.from_above(spec.compile(), middle, distance=5 * max(rows, columns) - 2 * min(5, columns - rows))
+        return View.from_above(spec.compile(), middle, distance=HEIGHT + 4.8 * max(rows, columns))
 
     position, up = CAMERAS[kind]
     spec.body("torso").add_camera(pos=position, xyaxes=(1, 0, 0, *up), mode=TRACKING)
@@ -46,17 +49,19 @@ def maze_view(spec: Any, kind: str, layout: Layout, pixels: bool) -> View:
         spec.add_material(name="white", rgba=(0.8, 0.8, 0.8, 1))
         for part in ("pelvis", "thigh", "shin"):
             spec.geom(f"{part}_1").material = "white"
+    spec.visual.quality.numslices, spec.visual.quality.numstacks = ROUNDNESS[kind]
     model = spec.compile()
     ramp = (np.arange(FLOOR) / FLOOR * 192).astype(np.uint8)  # The floor's colour tells the agent where it is.
     texture = model.tex_data[: 3 * FLOOR**2].reshape(FLOOR, FLOOR, 3)
     texture[..., 0], texture[..., 1], texture[..., 2] = ramp[:, None], ramp, 128
-    return FollowingShadow(model)
+    return CloseUp(model)
 
 
-class FollowingShadow(View):
-    """The light is vertical, so only the body casts a shadow that can be seen.
+class CloseUp(View):
+    """Draws only what the camera that follows the body can see.
 
-    Of the original's 4096 x 4096 shadow map, which takes most of its time, this draws only the texels near the body.
+    The light is vertical, so only the body's shadow shows. Of the original's 4096 x 4096 shadow map, which takes most
+    of its time, this draws only the texels around the body.
     """
 
     def __init__(self, model: mujoco.MjModel) -> None:
@@ -64,7 +69,10 @@ class FollowingShadow(View):
         inside = model.vis.quality.shadowsize - 2  # MuJoCo leaves a border of one texel.
         self.texel = 2 * model.stat.extent / inside
         model.vis.quality.shadowsize, model.vis.map.shadowclip = SHADOW, (SHADOW - 2) / inside
+        self.walls = np.flatnonzero(model.geom_type == Geom.mjGEOM_BOX.value)
 
     def pose(self, qpos: np.ndarray) -> None:
         self.model.light_pos[0, :2] = self.texel * np.round(qpos[:2] / self.texel)
+        distances = np.abs(self.model.geom_pos[self.walls, :2] - qpos[:2]).max(1)
+        self.model.geom_group[self.walls] = HIDDEN * (distances > SIGHT + CELL / 2)
         super().pose(qpos)

@@ -24,7 +24,8 @@ class Powderworld(BatchedEnv):
 
     def __init__(self, num_envs: int, level: str, terminate_at_goal: bool = True, **arguments: Any) -> None:
         space, fields = Box(0, 255, (SIDE, SIDE, 6), np.uint8), {"world": 3, "cue": 3}
-        super().__init__(num_envs, space, Discrete(CHOICES), fields, 15, **{"width": 192, "height": 192} | arguments)
+        arguments = {"width": 192, "height": 192} | arguments
+        super().__init__(num_envs, space, Discrete(CHOICES), fields, 15, **arguments)
         self.terminate_at_goal, self.num_tasks = terminate_at_goal, len(TASKS[level])
         self.task_names = tuple(f"task{number}_{name}" for number, name in enumerate(TASKS[level], 1))
         self.palette = np.array([ELEMENTS.index(name) for name in PALETTES[level]])

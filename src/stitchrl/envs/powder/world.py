@@ -6,6 +6,7 @@ decide which cells move.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -125,6 +126,7 @@ def _thaw_and_freeze(world: World, meeting: np.ndarray, change: np.ndarray) -> N
 @njit(cache=True)
 def _burn(world: World, meeting: np.ndarray, change: np.ndarray) -> None:
     """Fire lights fuel, which blows its neighbours away, and melts ice. It spreads beside fuel, and fades without."""
+    p: Any
     cells, _, wind = world
     flames, heated, caught = np.flatnonzero(cells == FIRE), np.zeros(AREA, np.bool_), np.zeros(AREA, np.bool_)
     for p in flames:
@@ -167,6 +169,7 @@ def _grow(world: World, meeting: np.ndarray, can_climb: bool) -> None:
 @njit(cache=True)
 def _gust(world: World, threshold: float, found: np.ndarray) -> None:
     """A cell in a strong wind trades places with the empty cell that the wind points at."""
+    p: Any
     (cells, drift, wind), count = world, 0
     heading, source = np.empty(AREA, np.int8), np.zeros(AREA, np.int8)  # A cell takes what is at `source` from it.
     for p in range(FIRST, LAST):

@@ -30,7 +30,9 @@ def context_class() -> Any:
     loaded = os.environ.get("PYOPENGL_PLATFORM", "").lower()  # Another library may have made the choice already.
     candidates = [chosen] if chosen else [loaded] if loaded in HEADLESS else [*HEADLESS, "glfw"]
     for backend in candidates:
-        probe = subprocess.run([sys.executable, "-c", PROBE], env=os.environ | {"MUJOCO_GL": backend}, capture_output=True)
+        probe = subprocess.run(
+            [sys.executable, "-c", PROBE], env=os.environ | {"MUJOCO_GL": backend}, capture_output=True
+        )
         if probe.returncode == 0:
             return importlib.import_module(f"mujoco.{backend}").GLContext if backend in HEADLESS else mujoco.GLContext
     cure = "Unset MUJOCO_GL, or install" if chosen else "Install"

@@ -5,7 +5,7 @@ import numpy as np
 
 
 def coarsen(model: mujoco.MjModel, mesh: int, cell: float) -> None:
-    """Merge the vertices in each cube of side `cell`, and drop the triangles that vanish. Corners keep their normals."""
+    """Merge the vertices in each cube of side `cell`, and drop the triangles that vanish. Normals are kept."""
     first, start = model.mesh_vertadr[mesh], model.mesh_faceadr[mesh]
     vertices = model.mesh_vert[first : first + model.mesh_vertnum[mesh]]
     grid = ((vertices - vertices.min(0)) // cell).astype(np.int64)

@@ -13,12 +13,12 @@ Texture = mujoco.mjtTexture
 
 
 def add_texture(
-    spec: Any, pattern: str, first: Any, second: Any, size: int, tiled: bool = False, sky: bool = False, **marks: Any
+    spec: Any, pattern: str, first: Any, second: Any, size: int, tiled: bool = False, sky: bool = False
 ) -> str:
     """Returns the name of a material that wears it."""
     name, builtin = f"texture_{len(spec.textures)}", getattr(mujoco.mjtBuiltin, f"mjBUILTIN_{pattern.upper()}")
     kind = Texture.mjTEXTURE_SKYBOX if sky else Texture.mjTEXTURE_2D
-    spec.add_texture(name=name, type=kind, builtin=builtin, rgb1=first, rgb2=second, width=size, height=size, **marks)
+    spec.add_texture(name=name, type=kind, builtin=builtin, rgb1=first, rgb2=second, width=size, height=size)
     if not sky:
         wear(spec.add_material(name=name, texuniform=tiled), name)
     return name
