@@ -2,14 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo setup test lint benchmarks-setup
+.PHONY: demo setup opengl test lint benchmarks-setup
 
 demo: .venv/core
 	$(BIN)/stitchrl train gcivl pointmaze-medium-navigate-v0 --source generate --preset quick --plan
 
-setup: .venv/dev
+setup: .venv/dev opengl
 
-test: lint
+# Pictures need a system library. Root on Debian or Ubuntu gets it; for anyone else the tests that draw are skipped.
+opengl: .venv/dev
+	@$(BIN)/python -c "from stitchrl.envs.rendering.backend import context_class as c; c()" 2>/dev/null \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq libosmesa6; } \
+		|| echo "OpenGL does not start here, so the tests that draw will be skipped. Install libosmesa6."
+
+test: lint opengl
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/dev

@@ -14,6 +14,7 @@ import importlib
 import io
 import os
 import time
+import warnings
 from functools import partial
 
 os.environ.setdefault("MUJOCO_GL", "egl")
@@ -138,6 +139,7 @@ def main():
     parser.add_argument("ogbench", help="a checkout of github.com/seohongpark/ogbench")
     parser.add_argument("--envs", nargs="+", default=f"{STATES} {IMAGES}".split())
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
     print("| Environment | OGBench, steps/s | Ours, steps/s | Ratio | Of bare MuJoCo | One env, µs: OGBench, ours |")
     print("|---|--:|--:|--:|--:|--:|")
     for name in (f"{name}-v0" for name in arguments.envs):

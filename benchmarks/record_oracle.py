@@ -3,7 +3,8 @@
 Run it with a Python that has the MuJoCo of the published data. It does not import stitchrl.
 
     pip install ogbench mujoco==3.1.6 dm_control==1.0.20 "numpy<2"
-    python benchmarks/record_oracle.py FOLDER
+    MUJOCO_GL=egl python benchmarks/record_oracle.py FOLDER
+    MUJOCO_GL=egl python benchmarks/record_oracle.py tests/envs/traces --episodes 2 --seed 100 --keep 40 --images 2
 
 Bodies are driven by held random actions, so they fall and hit walls. The arm is driven by OGBench's scripted
 controllers, so it grasps, stacks, presses and slides.
@@ -21,6 +22,7 @@ from ogbench.manipspace.oracles.plan import button_plan, cube_plan, drawer_plan,
 
 BODIES = ("antmaze-large", "humanoidmaze-medium", "antsoccer-medium")
 ARMS = ("cube-single", "cube-triple", "scene", "puzzle-3x3")
+ALIVE = []  # Freeing one of the original's renderers can break the next.
 
 
 def state(env):
@@ -66,12 +68,38 @@ def arm_episode(name, seed, steps):
             controller.reset(obs, info)
 
 
+def thinned(arrays, count):
+    """Steps as episodes of two rows: some evenly spread, and every one that presses a button."""
+    steps = np.flatnonzero(~arrays["terminals"])
+    buttons = arrays.get("button_states", np.zeros((len(arrays["terminals"]), 1)))
+    kept = np.union1d(steps[:: len(steps) // count], steps[(buttons[steps] != buttons[steps + 1]).any(1)])
+    rows = (kept[:, None] + (0, 1)).ravel()
+    return {key: array[rows] for key, array in arrays.items()} | {"terminals": np.arange(len(rows)) % 2 == 1}
+
+
+def pictures(name, arrays, count):
+    env, rows = (
+        gymnasium.make(f"visual-{name}-v0").unwrapped,
+        np.linspace(40, len(arrays["qpos"]) - 1, count, dtype=int),
+    )
+    states = {key: arrays[key][rows] for key in ("qpos", "qvel", "button_states") if key in arrays}
+    if "maze" in name:  # To any cell, since the floor's colour changes.
+        cells = np.random.default_rng(0).choice(np.argwhere(env.maze_map == 0), count)
+        states["qpos"][:, :2] = [np.add(env.ij_to_xy(cell), 0.6) for cell in cells]
+    env.reset()
+    ALIVE.append(env)
+    images = [env.set_state(*row) or env.render().copy() for row in zip(*states.values(), strict=True)]
+    return states | {"observations": np.array(images)}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--episodes", type=int, default=10)
     parser.add_argument("--steps", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--keep", type=int, help="save only about this many steps")
+    parser.add_argument("--images", type=int, default=40)
     parser.add_argument("--envs", nargs="+", default=BODIES + ARMS)
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
@@ -82,7 +110,10 @@ def main():
             for step, row in enumerate(episode(name, seed, arguments.steps), 1):
                 for key, value in (row | {"terminals": step == arguments.steps}).items():
                     columns[key].append(value)
-        np.savez_compressed(arguments.folder / f"{name}.npz", **{key: np.array(x) for key, x in columns.items()})
+        arrays = {key: np.array(column) for key, column in columns.items()}
+        np.savez_compressed(arguments.folder / name, **thinned(arrays, arguments.keep) if arguments.keep else arrays)
+        if "soccer" not in name:
+            np.savez_compressed(arguments.folder / f"visual-{name}", **pictures(name, arrays, arguments.images))
         print(f"{name}: {len(columns['actions'])} rows on MuJoCo {mujoco.__version__}")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from .batched import Info, State, check_options
 from .bodies import BODIES
 from .bodies.ant import BALL
+from .physics import Physics
 from .simulated import SimulatedEnv
 
 if TYPE_CHECKING:
@@ -20,7 +21,8 @@ class OpenField(SimulatedEnv):
 
     def __init__(self, num_envs: int, body: str, extra_fields: dict[str, int], **arguments: Any) -> None:
         kind, self.kind = BODIES[body], body
-        self.body = kind(kind.design(), num_envs)
+        # No dataset was recorded here, so the ant takes today's Runge-Kutta step, which is a quarter faster.
+        self.body = kind(kind.design(), num_envs, Physics)
         self.target = np.zeros((num_envs, 2))
         self._kept = np.repeat([not name.endswith("xy") for name in kind.fields], list(kind.fields.values()))
         fields = {name: size for name, size in kind.fields.items() if not name.endswith("xy")}
@@ -68,7 +70,7 @@ class OpenField(SimulatedEnv):
         scenery.paint(spec, scenery.SKIN)
         floor = spec.geom("floor")
         floor.size, floor.material = (
-            (0, 0, 1),
+            (500, 500, 20),
             scenery.add_texture(spec, "checker", (0.1, 0.2, 0.3), (0.2, 0.3, 0.4), 100, True),
         )
         scenery.light_from_above(spec, ambient=0.1, shadows=False)

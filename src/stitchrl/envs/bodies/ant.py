@@ -24,7 +24,7 @@ class Ant(Body):
     @staticmethod
     def design() -> mujoco.MjSpec:
         spec = mujoco.MjSpec()
-        spec.option.timestep = 0.02
+        spec.option.timestep, spec.option.integrator = 0.02, mujoco.mjtIntegrator.mjINT_RK4
         geom = spec.default.geom
         geom.margin, geom.friction, geom.density, geom.solimp[:3] = 0.01, (1, 0.5, 0.5), 5, (0.8, 0.8, 0.01)
         spec.worldbody.add_geom(name="floor", type=Geom.mjGEOM_PLANE, size=(40, 40, 0.2))

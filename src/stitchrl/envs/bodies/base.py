@@ -21,8 +21,8 @@ class Body:
     movers: ClassVar[dict[int, float]]  # For each free thing: where its x is in `qpos`, and how far a step can reach.
     simulator: ClassVar[type[Physics]] = Physics
 
-    def __init__(self, spec: mujoco.MjSpec, count: int) -> None:
-        self.physics = self.simulator(spec, count, SUBSTEPS)
+    def __init__(self, spec: mujoco.MjSpec, count: int, simulator: type[Physics] | None = None) -> None:
+        self.physics = (simulator or self.simulator)(spec, count, SUBSTEPS)
         self.qpos, self.qvel = self.physics.qpos, self.physics.qvel
 
     @staticmethod

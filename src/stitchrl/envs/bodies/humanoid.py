@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 from numba import njit
 
-from ..physics import Geom, Stage
+from ..physics import Geom, Physics, Stage
 from .base import Body, Generators, add_motors
 
 X, Y, Z = np.eye(3)
@@ -65,8 +65,8 @@ class Humanoid(Body):
     joints, action_size = 28, 21
     movers: ClassVar = {0: 2.0}
 
-    def __init__(self, spec: mujoco.MjSpec, count: int) -> None:
-        super().__init__(spec, count)
+    def __init__(self, spec: mujoco.MjSpec, count: int, simulator: type[Physics] | None = None) -> None:
+        super().__init__(spec, count, simulator)
         model, batch = self.physics.model, self.physics.batch
         self._seen = np.array([model.body(name).id for name in SEEN])
         self._derived = batch.xpos, batch.xmat, batch.sensordata

@@ -53,6 +53,8 @@ def _size(things: Any) -> int:
 
 
 def _text(plan: Any) -> str:
+    if not isinstance(plan, str) and not (_size(plan) and all(map(_size, plan))):
+        raise UserError("A plan is text, or a list of rows.")
     rows = plan.split() if isinstance(plan, str) else ["".join(map(_mark, row)) for row in plan]
     rows = [row.replace("1", "#").replace("0", ".") for row in rows]
     if not 3 <= len(rows) <= MAX_SIDE or not 3 <= len(rows[0]) <= MAX_SIDE:

@@ -12,9 +12,8 @@ from .layouts import CELL, Layout, centres
 from .walls import BLOCK, HEIGHT
 
 CAMERAS = {"ant": ((0, -2.5, 5), (0, 2, 1)), "humanoid": ((0, -0.6, 1.25), (0, 2.5, 1))}  # Position and up.
-ROUNDNESS = {"ant": (12, 8), "humanoid": (20, 10)}  # Enough facets for limbs of 2 and 5 pixels.
 FLOOR = 300  # The side of the floor's texture.
-SHADOW = 256
+SHADOW = 512
 SIGHT = 6.0  # The camera sees no floor further than this from the body, along x or y.
 HIDDEN = 3  # A group of geoms that MuJoCo does not draw.
 
@@ -29,7 +28,7 @@ def maze_view(spec: Any, kind: str, layout: Layout, pixels: bool) -> View:
     floor.material = add_texture(spec, "checker", (0.08, 0.11, 0.16), (0.15, 0.18, 0.25), FLOOR, tiled=not pixels)
     if kind != "humanoid":
         add_texture(spec, "gradient", (1, 1, 1), (0, 0, 0), 100, sky=True)
-    spec.add_material(name="wall", rgba=(0.6, 0.6, 0.6, 1) if pixels else (1, 1, 1, 1))
+    spec.add_material(name="wall", rgba=(0.6, 0.6, 0.6, 1) if pixels else (0.38, 0.4, 0.44, 1))
     for x, y in centres(np.argwhere(layout.walls)):
         world.add_geom(pos=(x, y, HEIGHT / 2), material="wall", **BLOCK)
     for cells, shade in ((layout.entrances, 0.1), (layout.exits, 0.9)):
@@ -49,7 +48,6 @@ def maze_view(spec: Any, kind: str, layout: Layout, pixels: bool) -> View:
         spec.add_material(name="white", rgba=(0.8, 0.8, 0.8, 1))
         for part in ("pelvis", "thigh", "shin"):
             spec.geom(f"{part}_1").material = "white"
-    spec.visual.quality.numslices, spec.visual.quality.numstacks = ROUNDNESS[kind]
     model = spec.compile()
     ramp = (np.arange(FLOOR) / FLOOR * 192).astype(np.uint8)  # The floor's colour tells the agent where it is.
     texture = model.tex_data[: 3 * FLOOR**2].reshape(FLOOR, FLOOR, 3)
@@ -68,11 +66,13 @@ class CloseUp(View):
         super().__init__(model)
         inside = model.vis.quality.shadowsize - 2  # MuJoCo leaves a border of one texel.
         self.texel = 2 * model.stat.extent / inside
+        # That border shifts a shadow by up to a texel, more towards the map's edge. So the body keeps its place on it.
+        self.follows = 1 - SHADOW / model.vis.quality.shadowsize
         model.vis.quality.shadowsize, model.vis.map.shadowclip = SHADOW, (SHADOW - 2) / inside
         self.walls = np.flatnonzero(model.geom_type == Geom.mjGEOM_BOX.value)
 
     def pose(self, qpos: np.ndarray) -> None:
-        self.model.light_pos[0, :2] = self.texel * np.round(qpos[:2] / self.texel)
+        self.model.light_pos[0, :2] = self.texel * np.round(self.follows * qpos[:2] / self.texel)
         distances = np.abs(self.model.geom_pos[self.walls, :2] - qpos[:2]).max(1)
         self.model.geom_group[self.walls] = HIDDEN * (distances > SIGHT + CELL / 2)
         super().pose(qpos)
