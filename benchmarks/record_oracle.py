@@ -4,7 +4,7 @@ Run it with a Python that has the MuJoCo of the published data. It does not impo
 
     pip install ogbench mujoco==3.1.6 dm_control==1.0.20 "numpy<2"
     MUJOCO_GL=egl python benchmarks/record_oracle.py FOLDER
-    MUJOCO_GL=egl python benchmarks/record_oracle.py tests/envs/traces --episodes 2 --seed 100 --keep 40 --images 2
+    MUJOCO_GL=egl python benchmarks/record_oracle.py tests/envs/traces --episodes 2 --seed 1003 --keep 40 --images 2
 
 Bodies are driven by held random actions, so they fall and hit walls. The arm is driven by OGBench's scripted
 controllers, so it grasps, stacks, presses and slides.

@@ -39,5 +39,9 @@ def test_the_arm_moves_grasps_and_presses_as_it_did_in_2024(name):
             assert not error.any()
         elif field.endswith("_position"):
             assert error.max() < 0.03
-    wanted = {"cube": {"cube_0_position"}, "scene": {"button_0_state", "drawer_position"}, "puzzle": {"button_4_state"}}
+    wanted = {
+        "cube": {"cube_0_position"},
+        "scene": {"button_0_state", "drawer_position", "window_position"},
+        "puzzle": {"button_4_state"},
+    }
     assert wanted[name.partition("-")[0]] <= moved  # The trace holds what it is meant to test.

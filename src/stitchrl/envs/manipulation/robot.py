@@ -120,7 +120,8 @@ def _add_gripper(kit: Kit, flange: Any) -> None:
         for height, friction in ((0.028125, 0.7), (0.009375, 0.6)):
             grip = {"friction": (friction, 0.005, 0.0001), "solimp": FIRM, "solref": (0.004, 1), "priority": 1}
             kit.solid(pad, "box", (0.011, 0.004, 0.009375), (0, -0.0026, height), **grip)
-        for first, second in ((base, driver), (base, link), (coupler, follower)):
+        # The last two pairs are held apart by the linkage. The original tests them, at a tenth of its physics' cost.
+        for first, second in ((base, driver), (base, link), (coupler, follower), (driver, link), (coupler, link)):
             spec.add_exclude(bodyname1=first.name, bodyname2=second.name)
         joined = {"objtype": Object.mjOBJ_BODY, "name1": follower.name, "name2": coupler.name}
         tie(type=mujoco.mjtEq.mjEQ_CONNECT, **joined).data[:3] = 0

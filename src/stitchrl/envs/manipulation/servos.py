@@ -13,6 +13,7 @@ from ..physics import Physics
 from .robot import DRIVERS, FINGER_DAMPING, GRIP, SERVOS
 
 SUBSTEPS = 25
+SENSORS = mujoco.mjtDisableBit.mjDSBL_SENSOR.value
 
 
 class Servos(Physics):
@@ -21,10 +22,14 @@ class Servos(Physics):
     def __init__(self, spec: mujoco.MjSpec, count: int) -> None:
         super().__init__(spec, count, SUBSTEPS)
         self.targets, self._applied = np.zeros((count, len(SERVOS) + 1)), self.batch.bind("qfrc_applied")
+        self._flags = self.batch.expand("opt.disableflags")
 
     def _integrate(self, ids: np.ndarray, which: np.ndarray | None, stage: int) -> None:
         step, arguments = self.batch.step, (ids, self.targets, self.qpos, self.qvel, self._applied)
-        for _ in range(SUBSTEPS):
+        self._flags |= SENSORS  # The pad's contact is read only after the last substep.
+        for left in reversed(range(SUBSTEPS)):
+            if not left:
+                self._flags &= ~SENSORS
             _drive(*arguments)
             step(which)
 

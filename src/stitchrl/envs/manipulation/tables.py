@@ -96,6 +96,8 @@ class Table:
         option = kit.spec.option
         option.integrator, option.impratio = mujoco.mjtIntegrator.mjINT_IMPLICITFAST, 10
         option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
+        if self.cubes < 2:  # Solving each group of touching things apart pays only where there are several.
+            option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND.value
         objects.add_table(kit)
         add_robot(kit)
         for number in range(self.cubes):
