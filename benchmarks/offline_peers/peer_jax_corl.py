@@ -46,7 +46,8 @@ def transformer(peer, name, config, key):
 def train(algorithm, checkout, clock):
     name, settings = SCRIPTS[algorithm]
     peer, key = load(checkout / "algos" / f"{name}.py"), jax.random.PRNGKey(0)
-    config = peer.config.model_copy(update=settings)  # Its validation refuses a third layer, which its networks take.
+    # The copy skips a validation that refuses a third layer. CQL's actor reads the module's own `config`.
+    config = peer.config = peer.config.model_copy(update=settings)
     state, advance, updates = (transformer if algorithm == "dt" else actor_critic)(peer, name, config, key)
     while True:
         state, key = advance(state, key)
