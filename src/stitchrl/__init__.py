@@ -7,6 +7,7 @@ from . import _gymnasium
 from .errors import DivergedError, RenderError, UserError
 
 if TYPE_CHECKING:
+    from .workflows.collect import collect_dataset
     from .workflows.data import convert_dataset, download_dataset, generate_dataset, inspect_dataset, load_dataset
     from .workflows.envs import make_env, make_vector_env
     from .workflows.evaluate import evaluate
@@ -18,6 +19,7 @@ __all__ = [
     "DivergedError",
     "RenderError",
     "UserError",
+    "collect_dataset",
     "convert_dataset",
     "download_dataset",
     "evaluate",
@@ -31,6 +33,7 @@ __all__ = [
 ]
 
 _VERBS = {
+    "collect": ("collect_dataset",),
     "data": ("convert_dataset", "download_dataset", "generate_dataset", "inspect_dataset", "load_dataset"),
     "envs": ("make_env", "make_vector_env"),
     "evaluate": ("evaluate",),

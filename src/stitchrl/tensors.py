@@ -19,7 +19,9 @@ def save(path: Path, arrays: Mapping[str, np.ndarray], header: dict[str, Any]) -
     files.write(path, safetensors.numpy.save(ordered, {"stitchrl": json.dumps(header)}))
 
 
-def load(path: Path, kind: str, newest_format: int) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+def load(
+    path: Path, kind: str, newest_format: int, arrays: bool = True
+) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {}).get("stitchrl", "{}"))
@@ -27,6 +29,6 @@ def load(path: Path, kind: str, newest_format: int) -> tuple[dict[str, np.ndarra
                 raise UserError(f"{path} is not a stitchrl {kind}.")
             if header["format"] > newest_format:
                 raise UserError(f"{path} was written by a newer stitchrl. Upgrade to open it.")
-            return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118
+            return {name: file.get_tensor(name) for name in (file.keys() if arrays else ())}, header
     except (safetensors.SafetensorError, json.JSONDecodeError) as error:
         raise UserError(f"{path} is damaged, or is not a stitchrl {kind}: {error}") from error

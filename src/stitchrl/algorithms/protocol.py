@@ -2,14 +2,15 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import equinox as eqx
 import jax
 import optax
 from jax import Array
 
-from ..data.sampling import Demonstrations, Goals, GoalTransitions, Sampler, Transitions
+from ..data import sampling, sequences
+from ..data.sampling import Goals, Sampler
 from ..nn import Spec
 from ..policies.controllers import Controller
 
@@ -23,7 +24,11 @@ class Algorithm(Protocol):
     Optional parts:
     - `distance(state)`: a module from observations and goals to steps, which lets `--plan` work.
     - `prepare(dataset)`: the dataset to train on, such as its best episodes.
+    - `phases(budget)`: its training as a list of `Phase`s, if that is more than `budget.steps` calls of `update`.
+    - `adapt(dataset)`: values for those of its settings that are None and follow from the data.
     - `run_defaults`: a class-level mapping of run settings, such as `{"standardize": True}`.
+    - `actions`: a class-level "continuous" or "discrete", if it cannot take both.
+    - `from_scratch`: a class-level True, if it can learn in an environment with no dataset.
     - A field `discount`, which also shapes geometric goals.
     - A field `schedule_steps`. If it is None it becomes the run's length, and the run cannot then be extended.
     """
@@ -33,6 +38,36 @@ class Algorithm(Protocol):
     def init(self, spec: Spec, key: Array) -> Any: ...
     def update(self, state: Any, batch: Any, key: Array) -> tuple[Any, Metrics]: ...
     def policy(self, state: Any) -> Controller: ...
+
+
+class Budget(NamedTuple):
+    steps: int  # Updates on the dataset.
+    online_steps: int = 0  # Steps in the environment, after them.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Phase:
+    """A stretch of training with one kind of update. A phase with an `explorer` counts steps in the environment."""
+
+    name: str  # "pretraining", "offline" or "online".
+    steps: int
+    update: Callable[[Any, Any, Array], tuple[Any, Metrics]]
+    enter: Callable[[Any], Any] | None = None  # Changes the state as the phase begins.
+    scheduled: bool = False  # The updates depend on `steps`, so the phase cannot be extended.
+    explorer: Callable[[Any], Controller] | None = None  # From the state. It acts at temperature 1, with no memory.
+    online_share: float | None = None  # Of each batch. None: offline and online steps are drawn alike.
+    warmup_steps: int = 0  # Before the first update.
+    update_every: int = 1
+
+
+def phases_of(algorithm: Algorithm, budget: Budget) -> list[Phase]:
+    own = getattr(algorithm, "phases", lambda _: [Phase("offline", budget.steps, algorithm.update)])
+    return [phase for phase in own(budget) if phase.steps]
+
+
+def either(value: float | None, otherwise: float) -> float:
+    """For a setting that follows another unless it is given."""
+    return otherwise if value is None else value
 
 
 class Trainable(eqx.Module, Generic[Net]):
@@ -50,8 +85,11 @@ class Trainable(eqx.Module, Generic[Net]):
     ) -> "tuple[Trainable[Net], Any]":
         """One step down `loss(net, *args)`. Also returns the loss, or with `has_aux` the second thing it returns."""
         value, gradient = jax.value_and_grad(loss, has_aux=has_aux)(self.net, *args)
-        updates, state = optimiser.update(gradient, self.optimiser_state, self.net)
-        return Trainable(optax.apply_updates(self.net, updates), state), value[1] if has_aux else value
+        return self.descend(optimiser, gradient), value[1] if has_aux else value
+
+    def descend(self, optimiser: optax.GradientTransformation, gradient: Net) -> "Trainable[Net]":
+        updates, state = optimiser.update(gradient, self.optimiser_state, self.net)  # type: ignore[arg-type]
+        return Trainable(optax.apply_updates(self.net, updates), state)  # type: ignore[arg-type]
 
 
 def _register(cls: Any) -> None:
@@ -70,5 +108,5 @@ def _register(cls: Any) -> None:
     jax.tree_util.register_pytree_node(cls, split, rebuild)
 
 
-for _cls in (Transitions, Demonstrations, Goals, GoalTransitions):
+for _cls in (Goals, sampling.Transitions, sampling.Demonstrations, sampling.GoalTransitions, *sequences.SAMPLERS):
     _register(_cls)

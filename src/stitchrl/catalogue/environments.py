@@ -1,6 +1,6 @@
 """From an `ENV` argument, or a dataset, to the environment that scores it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import user_code
 from ..data.dataset import Dataset
-from ..data.spaces import ActionSpace, Box, Discrete, Fields, leaves
+from ..data.spaces import ActionSpace, Box, Fields, declaration, discrete, leaves
 from ..envs import foreign, registry
 from ..envs.batched import BatchedEnv, SingleEnv
 from ..errors import UserError, unknown
@@ -50,6 +50,24 @@ class Environment:
                     return registry.make_batched(spec.id.removeprefix(registry.NAMESPACE), count, **arguments)
         return foreign.ForeignEnvs(self.make, count)
 
+    def metadata(self, envs: gymnasium.vector.VectorEnv) -> dict[str, Any]:
+        """What a dataset that was recorded here says of it, in Minari's form."""
+        actions, described = spaces_of(envs)[1], dict[str, Any]()
+        if self.maker is None:
+            spec = replace(
+                gymnasium.spec(registry.NAMESPACE * self.is_ours + self.name), kwargs=self.record()["kwargs"]
+            )
+            limit = self.arguments.get("max_episode_steps") or spec.max_episode_steps
+            described["env"] = {
+                "id": spec.id,
+                "kwargs": spec.kwargs,
+                "max_episode_steps": limit,
+                "additional_wrappers": [],
+            }
+            described["env"]["entry_point"] = spec.entry_point if isinstance(spec.entry_point, str) else None
+        scores = {"reference_scores": self.reference_scores} if self.reference_scores else {}
+        return described | scores | {"action_space": declaration(actions)}
+
     def record(self) -> dict[str, Any]:
         """What runs and policies store."""
         return {
@@ -59,6 +77,10 @@ class Environment:
             "reference_scores": self.reference_scores,
             "user_code": self.maker is not None,
         }
+
+
+def is_id(name: str) -> bool:
+    return not ogbench.parse(name) and (name in registry.ENVS or foreign.is_registered(name))
 
 
 def named(env: Any) -> Environment:
@@ -123,7 +145,13 @@ def spaces_of(envs: gymnasium.vector.VectorEnv) -> tuple[Fields, ActionSpace]:
     fields = {name: tuple(shape) for name, shape in sorted(leaves(shapes(envs.single_observation_space)).items())}
     space = envs.single_action_space
     if isinstance(space, gymnasium.spaces.Discrete):
-        return fields, Discrete(int(space.n), int(space.start))
+        return fields, discrete(space.n, space.start)
+    if isinstance(space, gymnasium.spaces.MultiDiscrete):
+        return fields, discrete(space.nvec, space.start)
+    if isinstance(space, gymnasium.spaces.MultiBinary):
+        return fields, discrete(np.full(space.shape, 2), 0)
     if isinstance(space, gymnasium.spaces.Box):
         return fields, Box(tuple(np.ravel(space.low).tolist()), tuple(np.ravel(space.high).tolist()))
-    raise UserError(f"The environment's actions are {space}. Only Box and Discrete actions are supported.")
+    raise UserError(
+        f"The environment's actions are {space}. Only Box, Discrete, MultiDiscrete and MultiBinary are supported."
+    )

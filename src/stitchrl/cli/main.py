@@ -51,8 +51,7 @@ def _run(argv: list[str]) -> None:
     arguments = vars(namespace)
     command, parser, as_json = arguments.pop("command"), arguments.pop("parser"), arguments.pop("json")
     if command == "train":
-        if arguments["steps"] is None:
-            del arguments["steps"]
+        arguments = {name: x for name, x in arguments.items() if x is not None or not name.endswith("steps")}
         settings = settings_in(rest)
         if clash := settings.keys() & arguments.keys():
             raise UserError(f"{min(clash)} cannot be given in that way. See: stitchrl train --help")
@@ -74,4 +73,7 @@ def _call(command: str, arguments: dict[str, Any]) -> Any:
         from ..workflows.data import describe_dataset
 
         return describe_dataset(stitchrl.generate_dataset(**arguments))
+    if command == "collect":
+        stitchrl.collect_dataset(**arguments)
+        return stitchrl.inspect_dataset(arguments["out"])
     return getattr(stitchrl, command if command in ("train", "evaluate") else f"{command}_dataset")(**arguments)

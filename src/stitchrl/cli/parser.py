@@ -39,12 +39,16 @@ def build() -> Parser:
     )
     train = command(commands, "train", "train a policy on a dataset, and score it", epilog=epilog)
     train.add_argument("algorithm", metavar="ALGORITHM", help="a name such as hiql, or my_file.py:MyAlgorithm")
-    train.add_argument("dataset", metavar="DATASET", help=DATASET)
-    train.add_argument("--preset", choices=("paper", "quick"), default="paper", help="quick: minutes on a laptop")
+    train.add_argument("dataset", metavar="DATASET", help=f"{DATASET}; for sac or ppo, also an environment")
+    train.add_argument(
+        "--preset", default="paper", help="paper (default), quick, or one of CORL's, such as hopper-medium-v2"
+    )
     train.add_argument("--config", metavar="FILE.yaml", help="settings, over the preset and under the flags")
-    train.add_argument("--steps", metavar="N", help="the number of updates")
+    train.add_argument("--steps", metavar="N", help="the number of updates, or of steps when learning from scratch")
+    train.add_argument("--online-steps", metavar="N", help="then fine-tune for N steps in the environment")
+    train.add_argument("--save-replay", action="store_true", help="save the steps in the environment as a dataset")
     train.add_argument("--env", help=f"where to score: {ENV}; or none")
-    train.add_argument("--seed", type=int, default=0, metavar="S", help="the first seed (default: 0)")
+    train.add_argument("--seed", type=int, metavar="S", help="the first seed (default: 0)")
     train.add_argument("--seeds", type=int, default=1, metavar="N", help="how many seeds (default: 1)")
     train.add_argument("--source", help=SOURCE)
     train.add_argument("--plan", action="store_true", help="also score with the planner")
@@ -65,7 +69,7 @@ def build() -> Parser:
     evaluate.add_argument("--algorithm", metavar="FILE.py:Class", help="the file with the policy's own layers")
     evaluate.add_argument("--out", metavar="DIR", help="also save the result as a run folder")
 
-    data = commands.add_parser("data", help="inspect, download, convert or regenerate a dataset")
+    data = commands.add_parser("data", help="inspect, download, convert, collect or regenerate a dataset")
     actions = data.add_subparsers(metavar="ACTION", required=True)
     inspect = command(actions, "inspect", "summarise a dataset, and list its problems")
     inspect.add_argument("dataset", metavar="DATASET", help=DATASET)
@@ -83,6 +87,22 @@ def build() -> Parser:
     )
     convert.add_argument("--format", help="ogbench, d4rl, minari, minari-arrow or minari-parquet")
     convert.add_argument("--source", help=SOURCE)
+    collect = command(actions, "collect", "roll policies out into a dataset")
+    collect.add_argument(
+        "policy", metavar="POLICY", nargs="+", help="a run, a saved policy, my_file.py:policy or random"
+    )
+    collect.add_argument(
+        "--out", required=True, metavar="FILE", help="x.hdf5, x.npz, or a folder with no suffix (Minari)"
+    )
+    collect.add_argument("--env", help=f"{ENV} (default: the one it was trained for)")
+    collect.add_argument("--episodes", type=int, metavar="N", help="default: 100")
+    collect.add_argument("--steps", type=int, metavar="N", help="the fewest whole episodes that hold N steps")
+    levels: dict[str, Any] = {"type": float, "nargs": "+", "default": 0.0, "metavar": "X"}
+    collect.add_argument("--noise", **levels, help="Gaussian noise, as a share of half the actions' range")
+    collect.add_argument("--epsilon", **levels, help="the chance of a random action")
+    collect.add_argument("--temperature", type=float, metavar="T", help="1 samples from a trained policy")
+    collect.add_argument("--seed", type=int, default=0, metavar="S")
+    collect.add_argument("--algorithm", metavar="FILE.py:Class", help="the file with the policy's own layers")
     generate = command(actions, "generate", "regenerate an OGBench dataset by its recipe")
     generate.add_argument("name", metavar="NAME")
     generate.add_argument("--episodes", type=int, metavar="N", help="default: as many as the published dataset")

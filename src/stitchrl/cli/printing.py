@@ -5,6 +5,13 @@ from pathlib import Path
 from typing import Any
 
 SOURCES = {"official": "the official file", "generate": "regenerated, not the official file", "file": "a local file"}
+FIGURES = {
+    "last_score": "{:.1f}",
+    "best_score": "{:.1f} (picked from the evaluations themselves, so it flatters)",
+    "offline_score": "{:.1f} (before the online phase)",
+    "training_regret": "{:.2f} (the share of online training episodes that failed)",
+    "evaluation_regret": "{:.2f} (the share of the online phase's evaluation episodes that failed)",
+}
 
 
 def text(command: str, result: Any) -> str:
@@ -36,8 +43,11 @@ def _scores(result: dict[str, Any]) -> list[list[str]]:
     rows = []
     if dataset := result["dataset"]:
         rows.append(["data", f"{dataset['name'] or dataset['path']} ({SOURCES[dataset['source']]})"])
+    if result["algorithm"]:
         steps = result.get("steps") or min(result["policy_steps"])
-        rows.append(["algorithm", f"{result['algorithm']}, {result['preset']} preset, {steps:,} updates"])
+        length = f"{steps:,} updates" if dataset else f"{steps:,} steps in the environment"
+        length += f", then {online:,} steps online" if (online := result.get("online_steps")) else ""
+        rows.append(["algorithm", f"{result['algorithm']}, {result['preset']} preset, {length}"])
     for label, key in (("score", "score"), ("score with the planner", "planned_score")):
         if key in result:
             scores = result[f"{key}s"]
@@ -46,14 +56,19 @@ def _scores(result: dict[str, Any]) -> list[list[str]]:
                 each = ", ".join(f"{score:.1f}" for score in scores)
                 value += f" ± {statistics.pstdev(scores):.1f} over {len(scores)} seeds ({each})"
             rows.append([label, value])
+    for key, form in FIGURES.items():
+        if result.get(key) is not None:
+            rows.append([key.replace("_", " "), form.format(result[key])])
     if paper := result.get("paper"):
         own = "" if paper["score"] is None else f"{result['algorithm']} {paper['score']:.0f}, "
         best = f"best {paper['best']:.0f} ({paper['best_algorithm']})"
         rows.append(["OGBench's paper", f"{own}{best}; on official data, at full length, with no planner"])
     rows.append(["protocol", result["protocol"]])
     if rate := result.get("updates_per_second"):
-        rows.append(["speed", f"{rate:,.1f} updates a second in {result['precision']}"])
+        unit = "updates" if dataset and not result["online_steps"] else "steps"
+        rows.append(["speed", f"{rate:,.1f} {unit} a second in {result['precision']}"])
     rows += [["video", path] for path in result.get("videos", ())]
+    rows += [["replay buffer", path] for path in result.get("replays", ())]
     if result["out"]:
         rows.append(["run", result["out"]])
         if (picture := Path(result["out"]) / "paths.png").exists():

@@ -2,7 +2,8 @@
 
 from .dataset import Dataset, Provenance
 from .sampling import Batch, Demonstrations, GoalBatch, Goals, GoalTransitions, Sampler, Transitions
-from .spaces import Box, Discrete
+from .sequences import Histories, ReturnTransitions, Rollout, Rollouts, SarsaTransitions, Window, Windows
+from .spaces import Box, Discrete, MultiDiscrete
 
 __all__ = [
     "Batch",
@@ -13,7 +14,15 @@ __all__ = [
     "GoalBatch",
     "GoalTransitions",
     "Goals",
+    "Histories",
+    "MultiDiscrete",
     "Provenance",
+    "ReturnTransitions",
+    "Rollout",
+    "Rollouts",
     "Sampler",
+    "SarsaTransitions",
     "Transitions",
+    "Window",
+    "Windows",
 ]

@@ -13,7 +13,7 @@ from .dataset import Dataset, Provenance
 from .formats.table import observations_in, under
 
 MIN_BYTES = 1 << 26
-READERS_VERSION = 1  # Raise it when a reader changes what it makes of a file.
+READERS_VERSION = 2  # Raise it when a reader changes what it makes of a file.
 PER_EPISODE = ("ends", "terminated", "truncated")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..errors import UserError
 from .dataset import Dataset, blocks
+from .spaces import MASK, Box, options_taken
 
 FLOAT32_MAX = np.finfo(np.float32).max
 
@@ -96,12 +97,27 @@ def find_problems(dataset: Dataset) -> list[Problem]:
             text = "a non-finite value (NaN, or infinite in float32). Repair or remove those episodes."
             report(key, bad, text, fatal=not key.startswith("infos/"))
 
-    declared = dataset.metadata.get("action_space", {})
-    if declared.get("type") == "Discrete":
-        first = declared.get("start", 0)
-        last = first + declared["n"] - 1
-        bad = rows_where(dataset.actions, lambda block: (block < first) | (block > last))
-        report("actions", bad[dataset.logged[bad]], f"not among the declared actions, {first} to {last}.", fatal=True)
+    declared, space = dataset.metadata.get("action_space", {}).get("type", ""), None
+    if (declared.endswith("Discrete") or MASK in dataset.extras) and not any(problem.fatal for problem in problems):
+        space = dataset.action_space
+    if space and not isinstance(space, Box):
+        first, table = np.array(space.start), dataset.actions.reshape(len(dataset.actions), -1)
+        last, masks = (first + space.choices - 1).reshape(first.shape), dataset.extras.get(MASK)
+        bad = rows_where(table, lambda block: (block < first) | (block > last))
+        report(
+            "actions",
+            bad := bad[dataset.logged[bad]],
+            f"not among the declared actions, {first} to {last}.",
+            fatal=True,
+        )
+        if masks is not None and masks.shape[1:] != (space.size,):
+            text = f"its shape is {masks.shape}, and {space} need {space.size} columns."
+            report(f"infos/{MASK}", np.zeros(1, int), text, fatal=True)
+        elif masks is not None and not len(bad):
+            rows = np.flatnonzero(dataset.logged)
+            allowed = masks[rows[:, None], options_taken(table[rows], space)].all(1)
+            text = f"its own '{MASK}' forbids it. A mask is 1 for what is allowed in that row's observation."
+            report("actions", rows[~allowed], text, fatal=True)
 
     unflagged = ~(dataset.terminated | dataset.truncated)
     last_steps = dataset.ends - 1 - dataset.final_observations

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import UserError
-from .spaces import ActionSpace, Box, Discrete, Fields, Observations, fields_of, flatten, from_leaves, leaves
+from .spaces import MASK, ActionSpace, Box, Fields, Observations, discrete, fields_of, flatten, from_leaves, leaves
 
 BLOCK_BYTES = 1 << 24  # Passes over the data work on this much at a time, so that their temporaries stay small.
 
@@ -144,23 +143,30 @@ class Dataset:
         """The space that the file declares. Failing that, ±1 if the actions fit in it, and their range if not."""
         declared = self.metadata.get("action_space", {})
         low, high = self.action_range
-        if declared.get("type") == "Discrete":
-            return Discrete(declared["n"], declared.get("start", 0))
+        if declared.get("type") in ("Discrete", "MultiDiscrete"):
+            return discrete(declared.get("n") or declared["nvec"], declared.get("start", 0))
         if declared.get("type") == "Box":
             bounds = np.ravel(declared["low"]).astype(float), np.ravel(declared["high"]).astype(float)
             if np.isfinite(bounds).all():
                 return Box(tuple(bounds[0].tolist()), tuple(bounds[1].tolist()))
         elif self.actions.dtype.kind != "f":
-            if len(low) > 1:
-                raise UserError(
-                    f"{self.label}: 'actions' holds {len(low)} whole numbers a row, and only one discrete choice a "
-                    "step is supported. If these are continuous actions, save them as floats."
-                )
-            start = min(int(low[0]), 0)
-            return Discrete(int(high[0]) - start + 1, start)
+            start = np.minimum(low.astype(int), 0)
+            counts = high.astype(int) - start + 1
+            if len(low) == 1 and MASK in self.extras:  # It also counts the actions that were never taken.
+                counts = np.maximum(counts, self.extras[MASK][0].size)
+            return discrete(counts, start)
         if max(-low.min(), high.max()) <= 1:
             return Box((-1.0,) * len(low), (1.0,) * len(low))
         return Box(tuple(low.astype(float).tolist()), tuple(high.astype(float).tolist()))
+
+    def returns_to_go(self, rewards: np.ndarray, discount: float) -> np.ndarray:
+        """[rows]: the discounted sum of these rewards, from each row to its episode's end."""
+        total, factor = np.where(self.logged, rewards, 0).astype(float), np.full(len(rewards), float(discount))
+        factor[self.ends - 1] = 0
+        for shift in 2 ** np.arange(int(self.lengths.max()).bit_length()):  # Each pass doubles the rows summed.
+            total[:-shift] += factor[:-shift] * total[shift:]
+            factor[:-shift] = factor[:-shift] * factor[shift:]
+        return total.astype(np.float32)
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation of each observation column."""

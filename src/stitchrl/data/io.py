@@ -13,7 +13,7 @@ from .. import files
 from ..errors import UserError, unknown
 from .cache import cached
 from .dataset import Dataset
-from .formats import d4rl, minari, ogbench
+from .formats import d3rlpy, d4rl, minari, ogbench
 
 FORMATS = ("ogbench", "d4rl", "minari", "minari-arrow", "minari-parquet")
 SUFFIXES = {".npz": "ogbench", ".hdf5": "d4rl", ".h5": "d4rl", "": "minari"}
@@ -43,15 +43,22 @@ def _read_one(path: Path) -> Dataset:
     elif zipfile.is_zipfile(path):
         reader = ogbench.read
     elif h5py.is_hdf5(path):
-        reader = d4rl.read
+        reader = _read_hdf5
     elif path.suffix and path.suffix.lower() in SUFFIXES:
         raise UserError(f"{path} is truncated or is not a {path.suffix} file. Export or download it again.")
     else:
-        raise UserError(f"{path} is not an OGBench npz, a D4RL HDF5 file or a Minari folder. Pickles are never loaded.")
+        raise UserError(
+            f"{path} is not an OGBench npz, a D4RL or d3rlpy HDF5 file, or a Minari folder. Pickles are never loaded."
+        )
     with reporting_damage(path):
         sha256 = files.sha256(*(file for file in files.files_in(path) if file == path or file.name[0] != "."))
         dataset = cached(sha256, lambda: reader(path))
     return replace(dataset, provenance=replace(dataset.provenance, path=str(path.resolve()), sha256=sha256))
+
+
+def _read_hdf5(path: Path) -> Dataset:
+    with h5py.File(path, "r") as file:
+        return (d3rlpy if "num_episodes" in file and "columns" in file else d4rl).read(file, str(path))
 
 
 @contextmanager

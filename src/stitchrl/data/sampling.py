@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import UserError
 from .dataset import Dataset
-from .spaces import flatten, leaves
+from .spaces import MASK, flatten, leaves
 
 Array = Any  # A NumPy or a JAX array.
 Rows = dict[str, Array]
@@ -43,17 +43,20 @@ class Table(NamedTuple):
     observations: dict[str, Array]
     actions: Array
     rewards: Array | None
+    columns: dict[str, Array]  # Whatever else the sampler asked for.
 
     @staticmethod
-    def of(dataset: Dataset) -> "Table":
-        return Table(leaves(dataset.observations), dataset.actions, dataset.rewards)
+    def of(dataset: Dataset, columns: dict[str, Array] | None = None) -> "Table":
+        return Table(leaves(dataset.observations), dataset.actions, dataset.rewards, columns or {})
 
     def obs(self, rows: Array) -> Array:
         return flatten({name: array[rows] for name, array in self.observations.items()})
 
     def action(self, rows: Array, discrete: bool) -> Array:
         actions = self.actions[rows]
-        return actions.reshape(-1).astype("int32") if discrete else flatten(actions)
+        if not discrete:
+            return flatten(actions)
+        return actions.reshape(-1 if actions.size == len(actions) else (len(actions), -1)).astype("int32")
 
 
 class Batch(NamedTuple):
@@ -62,6 +65,10 @@ class Batch(NamedTuple):
     reward: Array
     next_obs: Array  # Never a reset observation. It repeats `obs` where a termination's outcome was not logged.
     terminated: Array
+    mask: Array | None = None  # Which discrete options are allowed, where the data says.
+    next_mask: Array | None = None
+    next_action: Array | None = None  # From `SarsaTransitions`.
+    to_go: Array | None = None  # From `ReturnTransitions`.
 
 
 class GoalBatch(NamedTuple):
@@ -84,6 +91,7 @@ class Sampler(Generic[Record]):
     size: int = 256
 
     has_goals: ClassVar[bool] = False
+    needs_rewards: ClassVar[bool] = False
     observation_fields: ClassVar[tuple[str, ...]] = ("obs", "next_obs")  # The record's fields that get standardised.
 
     def __post_init__(self) -> None:
@@ -93,6 +101,10 @@ class Sampler(Generic[Record]):
     def usable(self, dataset: Dataset) -> np.ndarray:
         """How many of each episode's rows, from its first, can start a transition."""
         return dataset.ends - dataset.starts - 1
+
+    def columns(self, dataset: Dataset, discount: float) -> dict[str, np.ndarray]:
+        """Further arrays for `gather`, with an entry for each row."""
+        return {}
 
     def draw(self, rng: Random, index: Index, discount: Any) -> Rows:
         raise NotImplementedError
@@ -111,8 +123,8 @@ class Sampler(Generic[Record]):
 
     def batches(self, dataset: Dataset, seed: int = 0, discount: float = 0.99) -> Iterator[Record]:
         """An endless stream of NumPy batches, in the dataset's own units. `discount` shapes geometric goals."""
-        rng, index, table = np.random.default_rng(seed), self.index(dataset), Table.of(dataset)
-        discrete = dataset.actions.dtype.kind != "f" and dataset.actions[0].size == 1
+        rng, index = np.random.default_rng(seed), self.index(dataset)
+        table, discrete = Table.of(dataset, self.columns(dataset, discount)), dataset.actions.dtype.kind != "f"
         while True:
             yield self.gather(table, self.draw(rng, index, discount), discrete)
 
@@ -127,15 +139,18 @@ class Transitions(Sampler[Batch]):
 
     def usable(self, dataset: Dataset) -> np.ndarray:
         if self.needs_rewards and dataset.rewards is None:
-            raise UserError(
-                f"{dataset.label} has no 'rewards', and this algorithm learns from them. "
-                "Use bc, or a goal-conditioned algorithm: gcbc, gcivl, gciql, qrl, crl or hiql."
-            )
+            raise UserError(f"{dataset.label} has no 'rewards'. For its actions alone, sample Demonstrations.")
         # A step that terminates needs no next observation.
         return super().usable(dataset) + (dataset.terminated & (not dataset.final_observations))
 
+    def columns(self, dataset: Dataset, discount: float) -> dict[str, np.ndarray]:
+        masked = MASK in dataset.extras and dataset.actions.dtype.kind != "f"
+        return {MASK: dataset.extras[MASK].astype(bool, copy=False)} if masked else {}
+
     def draw(self, rng: Random, index: Index, discount: Any) -> Rows:
-        row, episode = index.draw(rng, self.size)
+        return self.rows_at(index, *index.draw(rng, self.size))
+
+    def rows_at(self, index: Index, row: Array, episode: Array) -> Rows:
         terminated = index.terminated[episode] & (row == index.last[episode])
         return {"row": row, "next": row + (row < index.final[episode]), "terminated": terminated}
 
@@ -143,7 +158,10 @@ class Transitions(Sampler[Batch]):
         row = rows["row"]
         reward = (0 * row if table.rewards is None else table.rewards[row]).astype("float32")
         reward = self.reward_scale * reward + self.reward_shift
-        return Batch(table.obs(row), table.action(row, discrete), reward, table.obs(rows["next"]), rows["terminated"])
+        batch = Batch(table.obs(row), table.action(row, discrete), reward, table.obs(rows["next"]), rows["terminated"])
+        if (masks := table.columns.get(MASK)) is None:
+            return batch
+        return batch._replace(mask=masks[row], next_mask=masks[rows["next"]])
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,10 @@ class Box:
     def size(self) -> int:
         return len(self.low)
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.size,)
+
     def __str__(self) -> str:
         return f"{self.size} continuous actions"
 
@@ -33,11 +37,67 @@ class Discrete:
     size: int
     start: int = 0
 
+    @property
+    def choices(self) -> tuple[int, ...]:
+        return (self.size,)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return ()
+
     def __str__(self) -> str:
         return f"one of {self.size} discrete actions" + (f" numbered from {self.start}" if self.start else "")
 
 
-ActionSpace = Box | Discrete
+@dataclass(frozen=True)
+class MultiDiscrete:
+    """Several choices a step. Choice k is among `choices[k]` actions, numbered from `start[k]`."""
+
+    choices: tuple[int, ...]
+    start: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        """The number of options in all, which is the width of a mask."""
+        return sum(self.choices)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.choices),)
+
+    def __str__(self) -> str:
+        return f"{len(self.choices)} discrete choices, among {' x '.join(map(str, self.choices))}"
+
+
+ActionSpace = Box | Discrete | MultiDiscrete
+MASK = "action_mask"  # In a dataset's extras, and in an environment's info: which discrete options are allowed.
+
+
+def discrete(choices: Any, start: Any) -> Discrete | MultiDiscrete:
+    sizes, firsts = (tuple(x.ravel().tolist()) for x in np.broadcast_arrays(choices, start))
+    return Discrete(sizes[0], firsts[0]) if len(sizes) == 1 else MultiDiscrete(sizes, firsts)
+
+
+def declaration(space: ActionSpace) -> dict[str, Any]:
+    """As a dataset's metadata holds it, which is Minari's form."""
+    if isinstance(space, Box):
+        return {"type": "Box", "dtype": "float32", "shape": [space.size], "low": [*space.low], "high": [*space.high]}
+    if isinstance(space, Discrete):
+        return {"type": "Discrete", "dtype": "int64", "start": space.start, "n": space.size}
+    return {"type": "MultiDiscrete", "dtype": "int64", "nvec": [*space.choices], "start": [*space.start]}
+
+
+def fits_in(inner: ActionSpace, outer: ActionSpace) -> bool:
+    """Whether every action of `inner` has a meaning in `outer`. Continuous bounds are not compared."""
+    if isinstance(inner, Box) or isinstance(outer, Box) or inner.shape != outer.shape:
+        return type(inner) is type(outer) and inner.shape == outer.shape
+    offset = np.subtract(inner.start, outer.start)
+    return bool(((offset >= 0) & (offset + inner.choices <= outer.choices)).all())
+
+
+def options_taken(actions: np.ndarray, space: Discrete | MultiDiscrete) -> np.ndarray:
+    """For rows of actions, the column of a mask that stands for each choice."""
+    return actions.reshape(len(actions), -1).astype(int) - space.start + np.cumsum((0, *space.choices[:-1]))
 
 
 def leaves(tree: Any, prefix: str = "") -> dict[str, Any]:

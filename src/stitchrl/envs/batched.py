@@ -120,6 +120,11 @@ class BatchedEnv(VectorEnv):
         info = self._scatter(ids, self._restart(ids, options), {})
         return self._observations.copy(), info
 
+    def restart(self, ids: np.ndarray, seeds: list[Any]) -> tuple[np.ndarray, Info]:
+        """Reset only these environments. `seeds` has an entry for all, and the results a row for each of `ids`."""
+        observations, info = self.reset(seed=seeds, options={"reset_mask": np.isin(np.arange(self.num_envs), ids)})
+        return observations[ids], {key: values[ids] for key, values in info.items()}
+
     def advance(self, ids: np.ndarray, actions: np.ndarray) -> Step:
         """Step only these environments, in rising order, with no automatic reset. Results have a row for each."""
         self._require_reset(ids[0])

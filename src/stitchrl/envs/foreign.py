@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -9,11 +10,12 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import SyncVectorEnv
 
-from ..data.spaces import from_leaves, leaves
+from ..data.spaces import MASK, from_leaves, leaves
 from ..errors import UserError, require
 from .batched import Step
 
 ROBOTICS = ("Adroit", "AntMaze", "Fetch", "Franka", "Hand", "PointMaze")
+SUCCESS = ("success", "is_success", "goal_achieved")  # Names under which environments report it.
 # Wrappers that change no observation, action or reward.
 PASSIVE = {"TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics", "RecordVideo"}
 
@@ -22,20 +24,23 @@ class ForeignEnvs(SyncVectorEnv):
     """Copies of any Gymnasium environment, with the `advance` of our own."""
 
     def __init__(self, make: Callable[[], gymnasium.Env], num_envs: int) -> None:
-        super().__init__([make] * num_envs)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*is out of date")  # Data is scored in the version that it came from.
+            super().__init__([make] * num_envs)
         self.num_tasks = getattr(self.envs[0].unwrapped, "num_tasks", 0)
         self.max_episode_steps = self.envs[0].spec and self.envs[0].spec.max_episode_steps
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         if options is None or np.ndim(options.get("task_id", 0)) == 0:
-            return super().reset(seed=seed, options=options)
-        results = [
-            env.reset(seed=own, options=options | {"task_id": int(task)})
-            for env, own, task in zip(self.envs, seed, options["task_id"], strict=True)
-        ]
-        observations, infos = zip(*results, strict=True)
-        keys = [key for key in ("goal", "goal_rendered") if infos[0].get(key) is not None]
-        return _stack(observations), {key: _stack([info[key] for info in infos]) for key in keys}
+            observations, info = super().reset(seed=seed, options=options)
+            return observations, info | (
+                {MASK: np.array([_mask({MASK: x}) for x in info[MASK]])} if MASK in info else {}
+            )
+        each = [options | {"task_id": int(task)} for task in options["task_id"]]
+        return _gathered([env.reset(seed=s, options=own) for env, s, own in zip(self.envs, seed, each, strict=True)])
+
+    def restart(self, ids: np.ndarray, seeds: list[Any]) -> tuple[Any, dict[str, Any]]:
+        return _gathered([self.envs[i].reset(seed=seeds[i]) for i in ids])
 
     def frames(self, ids: np.ndarray) -> np.ndarray:
         try:
@@ -48,11 +53,27 @@ class ForeignEnvs(SyncVectorEnv):
         shaped = np.asarray(actions, space.dtype).reshape(len(ids), *(space.shape or ()))
         results = [self.envs[i].step(action) for i, action in zip(ids, shaped, strict=True)]
         observations, rewards, terminated, truncated, infos = zip(*results, strict=True)
-        info = {"success": np.array([own.get("success", 0) for own in infos], float)}
+        info = {MASK: np.array([_mask(own) for own in infos])} if all(MASK in own for own in infos) else {}
+        if key := next((key for key in SUCCESS for own in infos if key in own), None):
+            info["success"] = np.array([own.get(key, 0) for own in infos], float)
         return _stack(observations), np.array(rewards, float), np.array(terminated), np.array(truncated), info
 
 
+def _mask(info: dict[str, Any]) -> np.ndarray:
+    """Gymnasium gives several choices a tuple of masks."""
+    return np.hstack(info[MASK]) > 0
+
+
+def _gathered(results: list[tuple[Any, dict[str, Any]]]) -> tuple[Any, dict[str, Any]]:
+    observations, infos = zip(*results, strict=True)
+    keys = [key for key in ("goal", "goal_rendered") if infos[0].get(key) is not None]
+    masks = {MASK: np.array([_mask(info) for info in infos])} if MASK in infos[0] else {}
+    return _stack(observations), {key: _stack([info[key] for info in infos]) for key in keys} | masks
+
+
 def _stack(observations: Any) -> Any:
+    if isinstance(observations[0], np.ndarray):
+        return np.array(observations)
     flat = [leaves(observation) for observation in observations]
     return from_leaves({name: np.stack([one[name] for one in flat]) for name in flat[0]})
 

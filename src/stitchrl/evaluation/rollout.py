@@ -1,11 +1,11 @@
 """Playing episodes, many at a time. An episode depends on its seed and task alone, and costs nothing once it ends."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.spaces import from_leaves, leaves
+from ..data.spaces import MASK, from_leaves, leaves
 from ..envs.batched import BatchedEnv
 from ..envs.foreign import ForeignEnvs
 from ..errors import DivergedError, UserError
@@ -21,6 +21,18 @@ class Episodes:
     returns: np.ndarray
     lengths: np.ndarray
     success: np.ndarray  # At the last step.
+    ever_succeeded: np.ndarray | None = None  # None where the environment does not say.
+
+
+class Moment(NamedTuple):
+    """One step of the episodes that are still going on."""
+
+    actions: np.ndarray
+    observations: Any
+    rewards: np.ndarray
+    terminated: np.ndarray
+    ended: np.ndarray
+    info: dict[str, np.ndarray]
 
 
 class Watcher:
@@ -28,10 +40,10 @@ class Watcher:
 
     wants_goal_picture = False
 
-    def begin(self, ids: np.ndarray, info: dict[str, Any]) -> None:
+    def begin(self, ids: np.ndarray, view: View, info: dict[str, Any]) -> None:
         """`info` is from the reset."""
 
-    def see(self, step: int, ids: np.ndarray, ended: np.ndarray, success: np.ndarray) -> None:
+    def see(self, step: int, ids: np.ndarray, moment: Moment) -> None:
         """Episodes `ids` have just taken their step number `step`, from 1."""
 
 
@@ -49,9 +61,11 @@ def play(
         options["render_goal"] = True
     observations, info = envs.reset(seed=np.resize(seeds, envs.num_envs).tolist(), options=options or None)
     ids = np.arange(count)
-    view = View(_rows(observations, ids), _rows(info.get("goal"), ids), np.zeros(count, np.float32))
+    view = View(
+        _rows(observations, ids), _rows(info.get("goal"), ids), np.zeros(count, np.float32), _rows(info.get(MASK), ids)
+    )
     played, memory = Episodes(np.zeros(count), np.zeros(count, int), np.zeros(count)), policy.start(count)
-    watcher.begin(ids, info)
+    watcher.begin(ids, view, info)
     for step in range(MAX_STEPS):
         actions, memory, _ = policy.step(memory, view, make_keys(seeds[ids], step))
         if not np.isfinite(actions).all():
@@ -62,9 +76,12 @@ def play(
         played.returns[ids] += rewards
         played.lengths[ids] += 1
         played.success[ids] = info.get("success", 0)
-        view = View(observations, view.goal, rewards)
+        if "success" in info:
+            played.ever_succeeded = np.zeros(count, bool) if played.ever_succeeded is None else played.ever_succeeded
+            played.ever_succeeded[ids] |= info["success"] > 0
+        view = View(observations, view.goal, rewards, info.get(MASK))
         going = ~(terminated | truncated)
-        watcher.see(step + 1, ids, ~going, played.success[ids])
+        watcher.see(step + 1, ids, Moment(actions, observations, rewards, terminated, ~going, info))
         if not going.any():
             break
         if not going.all():

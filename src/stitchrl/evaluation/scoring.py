@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..catalogue.environments import Environment, spaces_of
-from ..data.spaces import ActionSpace, Box, Fields, compatible, describe, fields_of
+from ..data.spaces import ActionSpace, Fields, compatible, describe, fields_of, fits_in
 from ..envs.batched import BatchedEnv
 from ..envs.maze.layouts import Layout
 from ..errors import UserError
-from ..policies.base import Policy
-from .rollout import Episodes, Watcher, play
+from ..policies.base import Policy, View
+from .rollout import Episodes, Moment, Watcher, play
 
 OUR_BATCH, FOREIGN_BATCH = 256, 16  # A foreign environment is a whole simulator for each episode.
 TRACED = 10  # Paths kept for each task.
@@ -33,6 +33,7 @@ class Score:
     mean_length: float
     traces: list[Trace]
     layout: Layout | None  # The maze that the traces lie in.
+    success_rate: float | None  # The share of episodes that succeeded at any step, where the environment says.
 
 
 def episode_seeds(seed: int, step: int, tasks: np.ndarray, numbers: np.ndarray) -> np.ndarray:
@@ -73,13 +74,7 @@ class Scorer:
                 f"{who}: 'observations' have shape {describe(fields)} from row 0 on, but {name} gives "
                 f"{describe(self.fields)}. {cure}"
             )
-        if isinstance(actions, Box) and isinstance(self.actions, Box):
-            fits = actions.size == self.actions.size
-        elif isinstance(actions, Box) or isinstance(self.actions, Box):
-            fits = False
-        else:
-            fits = 0 <= actions.start - self.actions.start <= self.actions.size - actions.size
-        if not fits:
+        if not fits_in(actions, self.actions):
             raise UserError(f"{who}: 'actions' hold {actions} from row 0 on, but {name} takes {self.actions}. {cure}")
         if needs_goal and not (self.goal_fields and compatible(fields, self.goal_fields)):
             raise UserError(f"{name} gives no observation as info['goal'], and the policy needs one. {cure}")
@@ -104,7 +99,9 @@ class Scorer:
         )
         points = self._points(returns, success)
         by_task = points.reshape(self.tasks, -1).mean(1).tolist() if self.tasks else []
-        return Score(float(points.mean()), by_task, float(returns.mean()), float(lengths.mean()), traces, layout)
+        ever = [wave.ever_succeeded for wave in played if wave.ever_succeeded is not None]
+        rate = float(np.concatenate(ever).sum() / len(seeds)) if ever else None
+        return Score(float(points.mean()), by_task, float(returns.mean()), float(lengths.mean()), traces, layout, rate)
 
     def _points(self, returns: np.ndarray, success: np.ndarray) -> np.ndarray:
         if self.by_success:
@@ -120,10 +117,10 @@ class _Tracer(Watcher):
     def __init__(self, maze: Any) -> None:
         self.maze = maze
 
-    def begin(self, ids: np.ndarray, info: dict[str, Any]) -> None:
+    def begin(self, ids: np.ndarray, view: View, info: dict[str, Any]) -> None:
         self.goals, self.visits = self.maze.goal[ids], [(ids, self.maze.tracked(ids))]
 
-    def see(self, step: int, ids: np.ndarray, ended: np.ndarray, success: np.ndarray) -> None:
+    def see(self, step: int, ids: np.ndarray, moment: Moment) -> None:
         self.visits.append((ids, self.maze.tracked(ids)))
 
     def traces(self, played: Episodes, task: np.ndarray, number: np.ndarray) -> list[Trace]:

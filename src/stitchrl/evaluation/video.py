@@ -11,8 +11,8 @@ from PIL import Image, ImageDraw
 from .. import files
 from ..envs.batched import BatchedEnv
 from ..errors import UserError, require
-from ..policies.base import Policy
-from .rollout import Watcher, play
+from ..policies.base import Policy, View
+from .rollout import Moment, Watcher, play
 from .scoring import Scorer, episode_seeds
 
 SIDE, CAPTION = 320, 24
@@ -54,11 +54,14 @@ class _Shoot(Watcher):
         self.camera, self.movies = camera, movies
         self.stride = -(-(camera.envs.max_episode_steps or FRAMES) // FRAMES)
 
-    def begin(self, ids: np.ndarray, info: dict[str, Any]) -> None:
+    def begin(self, ids: np.ndarray, view: View, info: dict[str, Any]) -> None:
         self.goals = info.get("goal_rendered")
-        self.see(0, ids, np.zeros(len(ids), bool), np.zeros(len(ids)))
+        self._shoot(0, ids, np.zeros(len(ids), bool), np.zeros(len(ids)))
 
-    def see(self, step: int, ids: np.ndarray, ended: np.ndarray, success: np.ndarray) -> None:
+    def see(self, step: int, ids: np.ndarray, moment: Moment) -> None:
+        self._shoot(step, ids, moment.ended, moment.info.get("success", np.zeros(len(ids))))
+
+    def _shoot(self, step: int, ids: np.ndarray, ended: np.ndarray, success: np.ndarray) -> None:
         rows = np.flatnonzero(ended | (step % self.stride == 0))
         for row, picture in zip(rows, self.camera.envs.frames(ids[rows]) if len(rows) else (), strict=True):
             i, movie = ids[row], self.movies[ids[row]]

@@ -1,23 +1,31 @@
 """Layers, networks and action distributions."""
 
-from .distributions import Categorical, Distribution, Gaussian
-from .heads import Actor, Bilinear, Spec, Values, to_sphere
+from .distributions import Categorical, Distribution, Gaussian, Squashed
+from .heads import Actor, Bilinear, Ensemble, Options, Spec, SpreadActor, Values, to_sphere
 from .layers import MLP, Architecture, LayerNorm, Linear, static
 from .precision import matmul
 from .quasimetric import Quasimetric
+from .transformer import Transformer
+from .vae import VAE
 
 __all__ = [
     "MLP",
+    "VAE",
     "Actor",
     "Architecture",
     "Bilinear",
     "Categorical",
     "Distribution",
+    "Ensemble",
     "Gaussian",
     "LayerNorm",
     "Linear",
+    "Options",
     "Quasimetric",
     "Spec",
+    "SpreadActor",
+    "Squashed",
+    "Transformer",
     "Values",
     "matmul",
     "static",

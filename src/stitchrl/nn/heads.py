@@ -1,13 +1,15 @@
 """The networks that algorithms are made of. Each takes observations, and goals where the spec has them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jax import Array, random
+from jax import Array, lax, random
 
-from .distributions import Categorical, Distribution, Gaussian
+from .distributions import Categorical, Distribution, Gaussian, Squashed
 from .layers import MLP, Architecture, static
 from .registry import saveable
 
@@ -18,13 +20,23 @@ class Spec:
     """The sizes of what an algorithm is given. Continuous actions are scaled to ±1, and discrete ones count from 0."""
 
     obs_size: int
-    action_size: int  # The number of dimensions, or of choices.
+    action_size: int  # The number of dimensions, or of discrete options in all.
     discrete: bool = False
     goal_size: int = 0
     goal_offset: float = 0.0  # Above 0, networks also see tanh(goal_offset * (goal - obs)).
+    choices: tuple[int, ...] = ()  # With several discrete choices a step, the number of options in each.
 
     def input_size(self, action: bool = False) -> int:
         return self.obs_size + self.goal_size * (2 if self.goal_offset else 1) + self.action_size * action
+
+    def one_hot(self, action: Array) -> Array:
+        """1 for each option taken."""
+        if not self.choices:
+            return jax.nn.one_hot(action, self.action_size)
+        return jnp.concatenate([jax.nn.one_hot(action[..., k], size) for k, size in enumerate(self.choices)], axis=-1)
+
+    def categorical(self, logits: Array) -> Categorical:
+        return Categorical(logits, self.choices)
 
     def join(self, obs: Array, goal: Array | None = None, action: Array | None = None) -> Array:
         """A network's input. Leading axes broadcast."""
@@ -32,7 +44,7 @@ class Spec:
         if goal is not None:
             parts += [goal, jnp.tanh(self.goal_offset * (goal - obs))] if self.goal_offset else [goal]
         if action is not None:
-            parts.append(jax.nn.one_hot(action, self.action_size) if self.discrete else action)
+            parts.append(self.one_hot(action) if self.discrete else action)
         lead = jnp.broadcast_shapes(*(part.shape[:-1] for part in parts))
         return jnp.concatenate([jnp.broadcast_to(part, (*lead, part.shape[-1])) for part in parts], axis=-1)
 
@@ -81,9 +93,84 @@ class Actor(eqx.Module):
     def __call__(self, obs: Array, goal: Array | None = None, dropout_key: Array | None = None) -> Distribution:
         out = self.net(self.spec.join(obs, goal), dropout_key)
         if self.spec.discrete:
-            return Categorical(out)
+            return self.spec.categorical(out)
         log_std = jnp.zeros(()) if self.log_std is None else jnp.clip(self.log_std, self.min_log_std, 2.0)
         return Gaussian(jnp.tanh(out) if self.tanh_mean else out, log_std)
+
+
+@saveable
+class SpreadActor(eqx.Module):
+    """A Gaussian whose deviation depends on the state. Either its samples or only its mean pass through tanh."""
+
+    net: MLP
+    log_std_affine: Array | None  # A learned factor and offset, as in CQL.
+    min_log_std: float = static()
+    squashed: bool = static()
+
+    def __init__(
+        self,
+        spec: Spec,
+        architecture: Architecture,
+        key: Array,
+        min_log_std: float = -5.0,
+        learn_affine: bool = False,
+        squashed: bool = True,
+    ) -> None:
+        self.net = MLP(spec.obs_size, 2 * spec.action_size, architecture, key)
+        self.log_std_affine = jnp.array([1.0, -1.0]) if learn_affine else None
+        self.min_log_std, self.squashed = min_log_std, squashed
+
+    def __call__(self, obs: Array) -> Any:
+        mean, log_std = jnp.split(self.net(obs), 2, axis=-1)
+        if self.log_std_affine is not None:
+            log_std = self.log_std_affine[0] * log_std + self.log_std_affine[1]
+        log_std = jnp.clip(log_std, self.min_log_std, 2.0)
+        return Squashed(Gaussian(mean, log_std)) if self.squashed else Gaussian(jnp.tanh(mean), log_std)
+
+
+@saveable
+class Ensemble(eqx.Module):
+    """Many estimates of Q(s, a), as `[count, batch]`. Their weights are stacked, so the count costs no compile time."""
+
+    members: MLP
+    spec: Spec = static()
+
+    def __init__(self, spec: Spec, architecture: Architecture, key: Array, count: int) -> None:
+        self.members = jax.vmap(lambda own: MLP(spec.input_size(True), 1, architecture, own))(random.split(key, count))
+        self.spec = spec
+
+    def each(self, function: Callable[[Callable[[Array, Array], Array]], Any]) -> Any:
+        """`function(q)` for each member `q(obs, action)`, stacked."""
+
+        def one(member: MLP) -> Any:
+            return function(lambda obs, action: member(self.spec.join(obs, action=action))[..., 0])
+
+        return lax.map(one, self.members)
+
+    def __call__(self, obs: Array, action: Array) -> Array:
+        return self.each(lambda q: q(obs, action))
+
+
+@saveable
+class Options(eqx.Module):
+    """The value of every discrete option, as `[..., options, quantiles]`. Several choices a step add their values."""
+
+    net: MLP
+    spec: Spec = static()
+
+    def __init__(self, spec: Spec, architecture: Architecture, key: Array, quantiles: int = 1) -> None:
+        self.net, self.spec = MLP(spec.obs_size, spec.action_size * quantiles, architecture, key), spec
+
+    def __call__(self, obs: Array) -> Array:
+        return self.net(obs).reshape(*obs.shape[:-1], self.spec.action_size, -1)
+
+    def of(self, values: Array, action: Array) -> Array:
+        """The quantiles of one action, from this network's `values`."""
+        return jnp.sum(self.spec.one_hot(action)[..., None] * values, axis=-2)
+
+    def preferences(self, values: Array, mask: Array | None) -> Categorical:
+        """A softmax over the allowed actions' mean values. Its mode is the greedy action."""
+        return self.spec.categorical(values.mean(-1)).restrict(mask)
 
 
 @saveable

@@ -8,7 +8,7 @@ bfloat16 resolves only 0.25 at a coordinate of 40, which is more than a whole Po
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import jax
@@ -53,26 +53,25 @@ def matmul(x: Array, weight: Array, exact: bool = False) -> Array:
     """`x @ weight` over the last axis of `x`. `exact` keeps it in float32 whatever the precision in use."""
     if exact or _precision.get() == "float32":
         return x @ weight
-    return _rounded(x.reshape(-1, x.shape[-1]), weight).reshape(*x.shape[:-1], weight.shape[-1])
+    return contract(x.reshape(-1, x.shape[-1]), 1, weight, 0).reshape(*x.shape[:-1], weight.shape[-1])
 
 
-def _dot(a: Array, a_axis: int, b: Array, b_axis: int) -> Array:
+@partial(jax.custom_vjp, nondiff_argnums=(1, 3))
+def contract(a: Array, a_axis: int, b: Array, b_axis: int) -> Array:
+    """The product of two matrices over these axes, in bfloat16. So are its derivatives, to any order."""
+    a, b = a.astype(jnp.bfloat16), b.astype(jnp.bfloat16)
     return lax.dot_general(a, b, (((a_axis,), (b_axis,)), ((), ())), preferred_element_type=jnp.float32)
 
 
-@jax.custom_vjp
-def _rounded(x: Array, weight: Array) -> Array:
-    return _forward(x, weight)[0]
+def _forward(a: Array, a_axis: int, b: Array, b_axis: int) -> tuple[Array, tuple[Array, Array]]:
+    return contract(a, a_axis, b, b_axis), (a, b)
 
 
-def _forward(x: Array, weight: Array) -> tuple[Array, tuple[Array, Array]]:
-    x, weight = x.astype(jnp.bfloat16), weight.astype(jnp.bfloat16)
-    return _dot(x, 1, weight, 0), (x, weight)
+def _backward(a_axis: int, b_axis: int, saved: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
+    a, b = saved
+    for_a = contract(cotangent, 1, b, 1 - b_axis) if a_axis else contract(b, 1 - b_axis, cotangent, 1)
+    for_b = contract(cotangent, 0, a, 1 - a_axis) if b_axis else contract(a, 1 - a_axis, cotangent, 0)
+    return for_a, for_b
 
 
-def _backward(saved: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
-    (x, weight), cotangent = saved, cotangent.astype(jnp.bfloat16)
-    return _dot(cotangent, 1, weight, 1), _dot(x, 0, cotangent, 0)
-
-
-_rounded.defvjp(_forward, _backward)
+contract.defvjp(_forward, _backward)

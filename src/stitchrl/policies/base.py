@@ -48,7 +48,7 @@ class Policy:
         """One action for each episode, the new memory, and anything else worth recording."""
         raise NotImplementedError
 
-    def __call__(self, obs: Any, goal: Any = None, *, seed: int = 0) -> np.ndarray:
+    def __call__(self, obs: Any, goal: Any = None, *, mask: Any = None, seed: int = 0) -> np.ndarray:
         """Act as at the start of an episode, on one observation or on a batch of them."""
         shapes = {name: np.shape(array) for name, array in leaves(_as_arrays(obs)).items()}
         known = self.fields or {}
@@ -58,7 +58,7 @@ class Policy:
             arrays = leaves(_as_arrays(tree))
             return from_leaves({name: array[None] if single else array for name, array in arrays.items()})
 
-        view = View(batch(obs), None if goal is None else batch(goal))
+        view = View(batch(obs), None if goal is None else batch(goal), mask=None if mask is None else batch(mask))
         count = len(next(iter(leaves(view.obs).values())))
         keys = make_keys(np.arange(count), seed)
         actions = self.step(self.start(count), view._replace(reward=np.zeros(count, np.float32)), keys)[0]

@@ -1,10 +1,12 @@
 """What an algorithm hands over when it has learned: pure functions of arrays, in the units that it trained in."""
 
+from typing import Any
+
 import equinox as eqx
 import jax.numpy as jnp
 from jax import Array, random
 
-from ..nn import MLP, Actor, Bilinear, Categorical, Spec, Values, static, to_sphere
+from ..nn import MLP, Actor, Bilinear, Options, Spec, Values, static, to_sphere
 from ..nn.registry import saveable
 from .base import View
 
@@ -26,13 +28,65 @@ class Controller(eqx.Module):
 class Reactive(Controller):
     """Samples from `actor(obs, goal)`, or `actor(obs)` where there are no goals."""
 
-    actor: Actor
+    actor: Any
 
     def step(self, memory: Arrays, view: View, key: Array, temperature: Array) -> tuple[Array, Arrays, Arrays]:
         distribution = self.actor(view.obs) if view.goal is None else self.actor(view.obs, view.goal)
-        if view.mask is not None and isinstance(distribution, Categorical):
+        if view.mask is not None:
             distribution = distribution.restrict(view.mask)
         return distribution.sample(key, temperature), memory, {}
+
+
+@saveable
+class Jittered(Controller):
+    """The actor's most likely action, with clipped Gaussian noise in proportion to the temperature."""
+
+    actor: Actor
+    deviation: float
+    limit: float
+
+    def step(self, memory: Arrays, view: View, key: Array, temperature: Array) -> tuple[Array, Arrays, Arrays]:
+        action = self.actor(view.obs).mode()
+        noise = jnp.clip(temperature * self.deviation * random.normal(key, action.shape), -self.limit, self.limit)
+        return action + noise, memory, {}
+
+
+@saveable
+class Greedy(Controller):
+    """The allowed action of highest value, or with chance `epsilon` times the temperature any allowed one.
+
+    With a `behaviour` policy, only the actions that it finds likely enough are allowed.
+    """
+
+    values: Options
+    epsilon: float = 0.0
+    behaviour: Actor | None = None
+    threshold: float = 0.0
+
+    def best(self, obs: Array, mask: Array | None) -> Array:
+        if self.behaviour is not None:
+            likely = self.behaviour(obs).restrict(mask).likely(self.threshold)  # type: ignore[union-attr]
+            mask = likely if mask is None else likely & mask
+        return self.values.preferences(self.values(obs), mask).mode()
+
+    def step(self, memory: Arrays, view: View, key: Array, temperature: Array) -> tuple[Array, Arrays, Arrays]:
+        (chance_key, choice_key), spec = random.split(key), self.values.spec
+        anything = spec.categorical(jnp.zeros(spec.action_size)).restrict(view.mask).sample(choice_key)
+        wanders = random.uniform(chance_key) < temperature * self.epsilon
+        return jnp.where(wanders, anything, self.best(view.obs, view.mask)), memory, {}
+
+
+@saveable
+class BestOf(Controller):
+    """Draws `count` actions from `proposer(obs, key, count)`, and takes the one that the first critic values most."""
+
+    proposer: Any
+    critics: Values
+    count: int = static()
+
+    def step(self, memory: Arrays, view: View, key: Array, temperature: Array) -> tuple[Array, Arrays, Arrays]:
+        actions = self.proposer(view.obs, key, self.count)
+        return actions[self.critics(view.obs, action=actions)[0].argmax()], memory, {}
 
 
 @saveable

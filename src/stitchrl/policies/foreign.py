@@ -13,10 +13,13 @@ from ..errors import UserError
 from .base import Extras, Memory, Policy, View
 
 PROBE_ROWS = 3
+Inputs = dict[str, dict[str, np.ndarray]]
 
 
 class CallablePolicy(Policy):
     """Calls `function(obs)`, or `function(obs, goal)` where there are goals and it takes them, with float32 input.
+
+    If it has a parameter called `mask`, it also gets the environment's action mask.
 
     The function may be written for one observation or for a batch. It gets batches only if that gives the same actions
     as one row at a time, or if it cannot take a single row: `d / norm(d)` runs on a batch too, and is silently wrong.
@@ -27,21 +30,25 @@ class CallablePolicy(Policy):
         torch = sys.modules.get("torch")
         self.is_module = torch is not None and isinstance(function, torch.nn.Module)
         parameters = inspect.signature(function.forward if self.is_module else function).parameters  # type: ignore[attr-defined]
-        positional = [p for p in parameters.values() if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+        self.takes_mask = "mask" in parameters
+        kinds = inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD
+        positional = [p for p in parameters.values() if p.kind in kinds and p.name != "mask"]
         self.needs_goal = len(positional) > 1 and positional[1].default is inspect.Parameter.empty
         self.takes_goal = self.needs_goal or (len(positional) > 1 and "goal" in positional[1].name)
         self.batched: bool | None = None
 
     def step(self, memory: Memory, view: View, keys: np.ndarray) -> tuple[np.ndarray, Memory, Extras]:
-        inputs = (
-            [leaves(view.obs), leaves(view.goal)] if self.takes_goal and view.goal is not None else [leaves(view.obs)]
-        )
+        inputs = {"obs": leaves(view.obs)}
+        if self.takes_goal and view.goal is not None:
+            inputs["goal"] = leaves(view.goal)
+        if self.takes_mask and view.mask is not None:
+            inputs["mask"] = leaves(view.mask)
         if self.batched is None:
             self.batched = self._takes_batches(inputs, np.arange(PROBE_ROWS) * (len(keys) - 1) // (PROBE_ROWS - 1))
         rows = np.arange(len(keys))
         return self._call(inputs, rows) if self.batched else self._each(inputs, rows), memory, {}
 
-    def _takes_batches(self, inputs: list[dict[str, np.ndarray]], rows: np.ndarray) -> bool:
+    def _takes_batches(self, inputs: Inputs, rows: np.ndarray) -> bool:
         try:
             together = self._call(inputs, rows)
         except Exception:  # If single rows fail as well, that error reaches the user at the first step.
@@ -51,10 +58,10 @@ class CallablePolicy(Policy):
         except Exception:
             return True
 
-    def _each(self, inputs: list[dict[str, np.ndarray]], rows: np.ndarray) -> np.ndarray:
+    def _each(self, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
         return np.stack([self._call(inputs, row) for row in rows])
 
-    def _call(self, inputs: list[dict[str, np.ndarray]], rows: Any) -> np.ndarray:
+    def _call(self, inputs: Inputs, rows: Any) -> np.ndarray:
         torch = sys.modules.get("torch")
 
         def convert(array: np.ndarray) -> Any:
@@ -64,8 +71,10 @@ class CallablePolicy(Policy):
             weight = next(self.function.parameters(), None)  # type: ignore[attr-defined]
             return torch.as_tensor(array, device=None if weight is None else weight.device)
 
+        given = {key: nest({name: convert(a) for name, a in tree.items()}) for key, tree in inputs.items()}
+        named = {"mask": given.pop("mask")} if "mask" in given else {}
         with torch.no_grad() if torch else nullcontext():
-            result = self.function(*(nest({name: convert(a) for name, a in tree.items()}) for tree in inputs))
+            result = self.function(*given.values(), **named)
         actions = np.asarray(result.detach().cpu() if torch and torch.is_tensor(result) else result)
         shape = (*np.shape(rows), *self.action_shape)
         if actions.dtype.kind not in "biuf" or actions.squeeze().shape != np.empty(shape).squeeze().shape:

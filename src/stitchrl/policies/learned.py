@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, random
 
-from ..data.spaces import ActionSpace, Box, Discrete, Fields
+from ..data.spaces import ActionSpace, Box, Discrete, Fields, MultiDiscrete
 from ..errors import UserError
 from ..nn.registry import saveable
 from .base import Extras, Memory, Policy, View
@@ -23,6 +23,7 @@ PAIRS = 2048  # The same, for distances.
 
 saveable(Box)
 saveable(Discrete)
+saveable(MultiDiscrete)
 
 
 @saveable
@@ -38,14 +39,14 @@ class Units(eqx.Module):
 
     def action(self, raw: Array) -> Array:
         """Continuous actions map to ±1, and discrete ones count from 0."""
-        if isinstance(self.actions, Discrete):
-            return raw - self.actions.start
+        if not isinstance(self.actions, Box):
+            return raw - np.array(self.actions.start, np.int32)
         middle, radius = self._box(self.actions)
         return (raw - middle) / np.where(radius > 0, radius, 1)
 
     def raw_action(self, action: Array) -> Array:
-        if isinstance(self.actions, Discrete):
-            return action + self.actions.start
+        if not isinstance(self.actions, Box):
+            return action + np.array(self.actions.start, np.int32)
         middle, radius = self._box(self.actions)
         return jnp.clip(middle + radius * action, jnp.array(self.actions.low), jnp.array(self.actions.high))
 
@@ -82,7 +83,10 @@ class LearnedPolicy(Policy):
         obs = self.vectors(view.obs)
         goal = np.broadcast_to(self.vectors(view.goal, "goals"), obs.shape) if self.needs_goal else None
         reward = np.zeros(len(obs), np.float32) if view.reward is None else np.asarray(view.reward, np.float32)
-        return _in_blocks(self._step, (memory, View(obs, goal, reward, view.mask), keys))
+        mask = None if view.mask is None or isinstance(self.actions, Box) else np.asarray(view.mask, bool)
+        if mask is not None and mask.shape != (len(obs), self.actions.size):
+            raise UserError(f"A mask for {self.actions} has {self.actions.size} entries, not shape {mask.shape[1:]}.")
+        return _in_blocks(self._step, (memory, View(obs, goal, reward, mask), keys))
 
     def distance(self, obs: np.ndarray, goals: np.ndarray) -> np.ndarray:
         """The learned number of steps from each of `obs` to its own goal. Both are `[rows, width]` float32."""
@@ -99,7 +103,7 @@ class LearnedPolicy(Policy):
 
     @cached_property
     def _step(self) -> Callable[..., Any]:
-        return _bind(_step, self.controller, self.units, np.float32(self.temperature), np.float32(self.noise))
+        return _bind(act, self.controller, self.units, np.float32(self.temperature), np.float32(self.noise))
 
     @cached_property
     def _distance(self) -> Callable[..., Any]:
@@ -108,7 +112,9 @@ class LearnedPolicy(Policy):
         return _bind(_distance, self.steps_between, self.units)
 
 
-def _step(controller: Controller, units: Units, temperature: Array, noise: Array, inputs: Any) -> Any:
+def act(controller: Controller, units: Units, temperature: Any, noise: Any, inputs: Any) -> Any:
+    """One step for a batch of (memory, view, key), from raw observations to actions in the user's units."""
+
     def one(memory: dict[str, Array], view: View, key_data: Array) -> Any:
         key, noise_key = random.split(random.wrap_key_data(key_data, impl="threefry2x32"))
         view = view._replace(obs=units.obs(view.obs), goal=None if view.goal is None else units.obs(view.goal))

@@ -16,6 +16,7 @@ from .engine import Carry, Engine
 
 FORMAT = 1
 FILE, TIMING = "checkpoint.safetensors", "timing.json"  # Times stay apart, so equal runs have equal checkpoints.
+ONLINE = "online."  # The prefix of the buffer's and the environments' arrays.
 
 
 @dataclass
@@ -27,7 +28,8 @@ class Progress:
     rows: dict[int, dict[str, float]] = field(default_factory=dict)  # Logged metrics and scores, by step.
     timed_updates: int = 0
     seconds: float = 0.0
-    saved_step: int = 0
+    saved_step: int | None = None
+    online: Any = None  # Its `Interaction`, once the online phase has begun.
 
 
 def named_leaves(tree: Any) -> dict[str, Any]:
@@ -46,6 +48,8 @@ def is_key(leaf: Any) -> bool:
 def save(progress: Progress) -> None:
     leaves = named_leaves(progress.carry)
     arrays = {name: np.asarray(jax.random.key_data(x) if is_key(x) else x) for name, x in leaves.items()}
+    if progress.online:
+        arrays |= {ONLINE + name: array for name, array in progress.online.state().items()}
     rows = [{"step": step} | dict(sorted(row.items())) for step, row in progress.rows.items()]
     tensors.save(
         progress.folder / FILE, arrays, {"kind": "checkpoint", "format": FORMAT, "step": progress.step, "rows": rows}
@@ -54,11 +58,11 @@ def save(progress: Progress) -> None:
     files.write_json(progress.folder / TIMING, {"updates": progress.timed_updates, "seconds": progress.seconds})
 
 
-def read(seed: int, folder: Path) -> Progress:
+def read(seed: int, folder: Path, first_step: int = 0) -> Progress:
     """Where a seed stands. Its weights stay on disk until `restore`."""
-    progress = Progress(seed, folder)
+    progress = Progress(seed, folder, step=first_step)
     if (folder / FILE).exists():
-        header = tensors.load(folder / FILE, "checkpoint", FORMAT)[1]
+        header = tensors.load(folder / FILE, "checkpoint", FORMAT, arrays=False)[1]
         progress.step = progress.saved_step = header["step"]
         progress.rows = {row.pop("step"): row for row in header["rows"]}
         with suppress(OSError, ValueError, KeyError):  # Only the reported speed depends on it.
@@ -67,11 +71,12 @@ def read(seed: int, folder: Path) -> Progress:
     return progress
 
 
-def restore(engine: Engine, progress: Progress) -> Carry:
-    """The carry in a seed's checkpoint, or its first one."""
-    if not progress.step:
-        return engine.init(progress.seed)
+def restore(engine: Engine, progress: Progress) -> tuple[Carry, dict[str, np.ndarray]]:
+    """The carry in a seed's checkpoint, or its first one, and what there is of its online phase."""
+    if progress.saved_step is None:
+        return engine.init(progress.seed), {}
     arrays, leaves = tensors.load(file := progress.folder / FILE, "checkpoint", FORMAT)[0], []
+    arrays = {f"totals.{name}": np.float32(0) for name in engine.shapes.totals} | arrays  # For a phase added later.
     for name, expected in named_leaves(engine.shapes).items():
         leaf = jax.device_put(arrays[name], may_alias=False) if name in arrays else None
         if leaf is not None and is_key(expected):
@@ -79,4 +84,5 @@ def restore(engine: Engine, progress: Progress) -> Carry:
         if leaf is None or leaf.shape != expected.shape:
             raise UserError(f"{file} does not fit the algorithm as it is now, at {name}. Choose another --out.")
         leaves.append(leaf)
-    return jax.tree.unflatten(jax.tree.structure(engine.shapes), leaves)
+    online = {name.removeprefix(ONLINE): array for name, array in arrays.items() if name.startswith(ONLINE)}
+    return jax.tree.unflatten(jax.tree.structure(engine.shapes), leaves), online

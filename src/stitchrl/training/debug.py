@@ -1,6 +1,7 @@
 """`--debug`: the same updates one by one, uncompiled, so that prints and breakpoints work and a NaN has an address."""
 
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +23,20 @@ class DebugEngine(Engine):
                 carries = [self._one(carry, np.uint32(seed), t) for carry, seed in zip(carries, seeds, strict=True)]
         return carries
 
+    def run(self, name: Any, function: Callable[..., Any], *args: Any, donate: Any = ()) -> Any:
+        if name != "learn":
+            return super().run(name, function, *args)
+        with jax.disable_jit():  # An online update.
+            return function(*args)
+
     def _one(self, carry: Carry, seed: Any, step: int) -> Carry:
         batch = self.gather(self.data, self.draw(self.data, key_for(seed, SAMPLE, step)))
-        arguments = carry.state, batch, key_for(seed, UPDATE, step)
+        arguments = carry.state, batch, key_for(seed, UPDATE, step), self.phase_at(step)
         state, metrics = self.update(*arguments)
         if name := first_non_finite([{"batch": batch}, {"metrics": metrics}, {"state": state}]):
             origin = self._origin(*arguments)
             raise DivergedError(f"In update {step + 1} of seed {seed}, {name.partition('.')[2]} is not finite{origin}.")
-        return Carry(state, {name: total + metrics[name] for name, total in carry.totals.items()})
+        return Carry(state, {name: total + metrics.get(name, 0) for name, total in carry.totals.items()})
 
     def _origin(self, *arguments: Any) -> str:
         """Repeat the update, stopping at the first operation that gives a non-finite value."""

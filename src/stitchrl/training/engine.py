@@ -1,7 +1,9 @@
 """Sampling and many updates in one compiled call. The engine never asks which algorithm it is running."""
 
 from collections.abc import Callable
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import jax
@@ -9,15 +11,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax, random
 
-from ..algorithms.protocol import Algorithm, Metrics
+from ..algorithms.protocol import Algorithm, Budget, Metrics, Phase, phases_of
 from ..data.dataset import Dataset
-from ..data.sampling import Index, Rows, Table
+from ..data.sampling import Batch, Index, Rows, Table
+from ..data.sequences import Rollout, Rollouts
 from ..errors import UserError
 from ..nn import Spec, precision
+from ..policies.base import View
 from ..policies.learned import Units
 
 MAX_CHUNK = 64  # Rows for this many updates are drawn at once, which costs much less than drawing them one by one.
-INIT, SAMPLE, UPDATE, VALIDATE = range(4)  # Each purpose has its own stream of keys.
+INIT, SAMPLE, UPDATE, VALIDATE, EXPLORE = range(5)  # Each purpose has its own stream of keys.
 VALIDATION_BATCHES = 4
 
 
@@ -51,77 +55,143 @@ class KeyRandom:
 
 def key_for(seed: Array, purpose: int, step: Array | int = 0) -> Array:
     """Keys depend on the seed and the step alone, so it does not matter where a run is stopped or cut into calls."""
-    return random.fold_in(random.fold_in(random.key(seed), purpose), step)
+    return random.fold_in(random.fold_in(random.key(seed), purpose), jnp.asarray(step).astype(jnp.uint32))
 
 
 class Engine:
-    def __init__(self, algorithm: Algorithm, spec: Spec, dataset: Dataset, units: Units, precision: str) -> None:
-        self.algorithm, self.spec, self.precision = algorithm, spec, precision
-        self.data = self._put(dataset, units)
-        self.validation = None if dataset.validation is None else self._put(dataset.validation, units)
+    """Steps count through the phases. Those of pretraining are negative, so that step 0 is where the rest begins."""
+
+    def __init__(
+        self,
+        algorithm: Algorithm,
+        spec: Spec,
+        dataset: Dataset | None,
+        units: Units,
+        precision: str,
+        budget: Budget | None = None,
+    ) -> None:
+        self.algorithm, self.spec, self.dataset, self.units, self.precision = algorithm, spec, dataset, units, precision
+        self.phases, self.discount = phases_of(algorithm, budget or Budget(1)), getattr(algorithm, "discount", 0.99)
+        first = -sum(phase.steps for phase in self.phases if phase.name == "pretraining")
+        self.bounds = tuple(accumulate((phase.steps for phase in self.phases), initial=first))
+        self.data: Any = dataset and self._put(dataset)
+        self.validation = dataset and dataset.validation and self._put(dataset.validation)
         self._compiled: dict[Any, Callable[..., Any]] = {}
 
-    def _put(self, dataset: Dataset, units: Units) -> Data:
+    def _put(self, dataset: Dataset) -> Data:
         if len(dataset.actions) >= 2**31:
             raise UserError(f"{dataset.label} has {len(dataset.actions)} rows, and the limit is 2**31 - 1.")
+        sampler = self.algorithm.batch
+        index = sampler.index(dataset)
         # On a CPU, this shares the memory of a cached float32 dataset and copies nothing.
-        return jax.device_put(Data(Table.of(dataset), self.algorithm.batch.index(dataset), units))
+        return jax.device_put(Data(Table.of(dataset, sampler.columns(dataset, self.discount)), index, self.units))
+
+    def phase_at(self, step: int) -> Phase:
+        """The phase that goes on from `step`, or at the end the last."""
+        return self.phases[sum(step >= bound for bound in self.bounds[1:-1])]
+
+    @cached_property
+    def metric_names(self) -> dict[Phase, list[str]]:
+        """Finding them runs the algorithm's code once, without compiling it."""
+
+        def metrics(phase: Phase, data: Data | None, key: Array) -> Metrics:
+            batch = self.gather(data, self.draw(data, key)) if data else self._blank_batch(phase, key)
+            return self.update(self._first_state(key), batch, key, phase)[1]
+
+        return {phase: list(jax.eval_shape(partial(metrics, phase), self.data, random.key(0))) for phase in self.phases}
+
+    def _blank_batch(self, phase: Phase, key: Array) -> Any:
+        """With no dataset, a batch of the shapes that the environment will give."""
+        sampler, spec = self.algorithm.batch, self.spec
+        lead = (sampler.length, sampler.envs) if isinstance(sampler, Rollouts) else (sampler.size,)
+        obs, flag = jnp.zeros((*lead, spec.obs_size)), jnp.zeros(lead, bool)
+        action = jnp.zeros((*lead, *self.units.actions.shape), int if spec.discrete else float)
+        if not isinstance(sampler, Rollouts):
+            return Batch(obs, action, flag * 1.0, obs, flag, to_go=flag * 1.0)
+        assert phase.explorer
+        extras = phase.explorer(self._first_state(key)).step({}, View(obs[0, 0]), key, jnp.ones(()))[2]
+        return Rollout(
+            obs, action, flag * 1.0, obs, flag, flag, {k: jnp.zeros(lead + x.shape) for k, x in extras.items()}
+        )
 
     @cached_property
     def shapes(self) -> Carry:
-        """The shapes of a carry. Finding them runs the algorithm's code once, without compiling it."""
-        return jax.eval_shape(self._init, self.data, np.uint32(0))
+        return jax.eval_shape(self._init, np.uint32(0))
 
     def init(self, seed: int) -> Carry:
-        return self._run("init", self._init, self.data, np.uint32(seed))
+        return self.run("init", self._init, np.uint32(seed))
+
+    def enter(self, carry: Carry, phase: Phase) -> Carry:
+        """The carry with which a phase begins."""
+        state = self.run(("enter", phase), phase.enter, carry.state) if phase.enter else carry.state
+        return Carry(state, jax.tree.map(jnp.zeros_like, carry.totals))
 
     def advance(self, carries: list[Carry], seeds: list[int], step: int, count: int) -> list[Carry]:
-        """Make `count` updates from `step`, for each seed. A single carry is consumed; several are trained together."""
+        """Make `count` updates from `step`, for each seed. The carries are consumed.
+
+        On a CPU each seed has a thread, which keeps cores busier than splitting one small network's products between
+        them. On an accelerator they share one program.
+        """
         assert count <= MAX_CHUNK
-        span = np.int32(step), np.int32(count)
-        if len(seeds) == 1:
-            return [self._run("one", self._advance, carries[0], self.data, np.uint32(seeds[0]), *span, donate=0)]
+        span, advance = (np.int32(step), np.int32(count)), partial(self._advance, phase := self.phase_at(step))
+
+        def one(carry: Carry, seed: int) -> Carry:
+            return jax.block_until_ready(self.run(phase, advance, carry, self.data, np.uint32(seed), *span, donate=0))
+
+        if len(seeds) == 1 or jax.default_backend() == "cpu":
+            return in_threads(one, carries, seeds)
+        return self.advance_together(carries, seeds, step, count)
+
+    def advance_together(self, carries: list[Carry], seeds: list[int], step: int, count: int) -> list[Carry]:
+        phase = self.phase_at(step)
 
         def together(carries: list[Carry], *rest: Any) -> list[Carry]:
             stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves), *carries)
-            result = jax.vmap(self._advance, (0, None, 0, None, None))(stacked, *rest)
+            result = jax.vmap(partial(self._advance, phase), (0, None, 0, None, None))(stacked, *rest)
             return [jax.tree.map(lambda leaf: leaf[i], result) for i in range(len(carries))]  # noqa: B023
 
-        return self._run(len(seeds), together, carries, self.data, np.array(seeds, np.uint32), *span)
+        arguments = carries, self.data, np.array(seeds, np.uint32), np.int32(step), np.int32(count)
+        return self.run((phase, len(seeds)), together, *arguments)
 
     def validate(self, state: Any, seed: int, step: int) -> dict[str, float]:
         """The metrics of updates on held-out batches. The updates themselves are dropped, and never computed."""
-        if self.validation is None:
+        if not self.validation:
             return {}
+        phase = self.phase_at(step - 1)
 
         def metrics(state: Any, data: Data, seed: Array, step: Array) -> Metrics:
             def one(key: Array) -> Metrics:
-                return self.update(state, self.gather(data, self.draw(data, key)), random.fold_in(key, UPDATE))[1]
+                batch = self.gather(data, self.draw(data, key))
+                return self.update(state, batch, random.fold_in(key, UPDATE), phase)[1]
 
             keys = random.split(key_for(seed, VALIDATE, step), VALIDATION_BATCHES)
             return jax.tree.map(jnp.mean, lax.map(one, keys))
 
-        values = self._run("validate", metrics, state, self.validation, np.uint32(seed), np.int32(step))
+        values = self.run(("validate", phase), metrics, state, self.validation, np.uint32(seed), np.int32(step))
         return {name: float(value) for name, value in values.items()}
 
     def draw(self, data: Data, key: Array) -> Rows:
-        return self.algorithm.batch.draw(KeyRandom(key), data.usable, getattr(self.algorithm, "discount", 0.99))
+        return self.algorithm.batch.draw(KeyRandom(key), data.usable, self.discount)
 
     def gather(self, data: Data, rows: Rows) -> Any:
         """A batch in the algorithm's units."""
         sampler = self.algorithm.batch
         batch = sampler.gather(data.table, rows, self.spec.discrete)
-        present = [name for name in sampler.observation_fields if getattr(batch, name) is not None]
-        scaled = {name: data.units.obs(getattr(batch, name)) for name in present}
-        return batch._replace(action=data.units.action(batch.action), **scaled)
+        conversions = dict.fromkeys(sampler.observation_fields, data.units.obs)
+        conversions |= dict.fromkeys(("action", "next_action"), data.units.action)
+        given = {name: array for name in conversions if (array := getattr(batch, name, None)) is not None}
+        return batch._replace(**{name: conversions[name](array) for name, array in given.items()})
 
-    def update(self, state: Any, batch: Any, key: Array) -> tuple[Any, Metrics]:
+    def update(self, state: Any, batch: Any, key: Array, phase: Phase | None = None) -> tuple[Any, Metrics]:
         with precision.use(self.precision):
-            state, metrics = self.algorithm.update(state, batch, key)
+            state, metrics = (phase or self.phase_at(0)).update(state, batch, key)
         return state, {name: jnp.mean(value, dtype=jnp.float32) for name, value in metrics.items()}
 
-    def _init(self, data: Data, seed: Array) -> Carry:
-        key = key_for(seed, INIT)
+    def learn(self, phase: Phase, carry: Carry, batch: Any, key: Array) -> Carry:
+        state, metrics = self.update(carry.state, batch, key, phase)
+        return Carry(state, carry.totals | {name: carry.totals[name] + value for name, value in metrics.items()})
+
+    def _first_state(self, key: Array) -> Any:
         state = self.algorithm.init(self.spec, key)
         for path, leaf in jax.tree.leaves_with_path(state):
             if not isinstance(leaf, Array | np.ndarray | np.generic | int | float):
@@ -130,24 +200,33 @@ class Engine:
                     "Make that field static, or use the layers in stitchrl.nn."
                 )
         # Python numbers would otherwise be weakly typed here, and not after a resume.
-        state = jax.tree.map(lambda leaf: jnp.array(leaf, jnp.result_type(leaf)), state)
-        metrics = jax.eval_shape(lambda: self.update(state, self.gather(data, self.draw(data, key)), key)[1])
-        return Carry(state, {name: jnp.zeros((), jnp.float32) for name in metrics})
+        return jax.tree.map(lambda leaf: jnp.array(leaf, jnp.result_type(leaf)), state)
 
-    def _advance(self, carry: Carry, data: Data, seed: Array, step: Array, count: Array) -> Carry:
+    def _init(self, seed: Array) -> Carry:
+        totals = {name: jnp.zeros((), jnp.float32) for names in self.metric_names.values() for name in names}
+        return Carry(self._first_state(key_for(seed, INIT)), totals)
+
+    def _advance(self, phase: Phase, carry: Carry, data: Data, seed: Array, step: Array, count: Array) -> Carry:
         steps = step + jnp.arange(MAX_CHUNK)
         drawn = jax.vmap(lambda t: (self.draw(data, key_for(seed, SAMPLE, t)), key_for(seed, UPDATE, t)))(steps)
 
         def one(i: Array, carry: Carry) -> Carry:
             rows, key = jax.tree.map(lambda leaf: leaf[i], drawn)
-            state, metrics = self.update(carry.state, self.gather(data, rows), key)
-            return Carry(state, {name: total + metrics[name] for name, total in carry.totals.items()})
+            return self.learn(phase, carry, self.gather(data, rows), key)
 
         # `count` is traced, so calls of every length run the same program and give the same bits.
         return lax.fori_loop(0, count, one, carry)
 
-    def _run(self, name: Any, function: Callable[..., Any], *args: Any, donate: Any = ()) -> Any:
+    def run(self, name: Any, function: Callable[..., Any], *args: Any, donate: Any = ()) -> Any:
+        """Call `function`, which is compiled once for each `name`."""
         if name not in self._compiled:
             options = {"xla_cpu_prefer_vector_width": 512} if jax.default_backend() == "cpu" else None
-            self._compiled[name] = jax.jit(function, donate_argnums=donate, compiler_options=options)
+            self._compiled.setdefault(name, jax.jit(function, donate_argnums=donate, compiler_options=options))
         return self._compiled[name](*args)
+
+
+def in_threads(function: Callable[..., Any], *columns: list[Any]) -> list[Any]:
+    if len(columns[0]) == 1:
+        return [function(*(column[0] for column in columns))]
+    with ThreadPoolExecutor(len(columns[0])) as pool:
+        return list(pool.map(function, *columns))

@@ -61,7 +61,7 @@ class Run:
                 f"Another process is writing to {self.path}. Wait for it, or choose another --out."
             ) from None
         try:
-            files.remove(*self.path.glob(f"{files.PARTIAL}*"), *self.path.glob(f"seed-*/{files.PARTIAL}*"))
+            files.remove(*self.path.glob(f"{files.PARTIAL}*"), *self.path.glob(f"seed-*/**/{files.PARTIAL}*"))
             yield
         finally:
             lock.release()

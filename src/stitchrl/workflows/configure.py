@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import inspect
+import re
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,24 +12,38 @@ from pathlib import Path
 from typing import Any
 
 from .. import files, settings, user_code
-from ..algorithms import ALGORITHMS, Algorithm, presets
-from ..data import Dataset, Discrete, Sampler
+from ..algorithms import ALGORITHMS, ALIASES, Algorithm, presets
+from ..algorithms.presets import corl
+from ..data import Dataset, Sampler
 from ..errors import UserError, unknown
 from ..policies.planner import Planner
 
 MAX_STEPS = 2**31 - 1024
-OPTIONS = ("preset", "config", "env", "seed", "seeds", "source", "plan", "precision", "debug", "out")
+OPTIONS = ("preset", "config", "env", "seed", "seeds", "source", "plan", "precision", "debug", "out", "save_replay")
 # What a setting of this name must be, in any algorithm.
 RANGES = [
     (f"from 1 to {MAX_STEPS:,}", lambda x: 1 <= x <= MAX_STEPS, "steps"),
+    (f"from 0 to {MAX_STEPS:,}", lambda x: 0 <= x <= MAX_STEPS, "online_steps warmup_steps cloning_steps"),
     ("at least 1", lambda x: x >= 1, "eval_episodes score_evals log_every planner.every planner.reach"),
     ("at least 1", lambda x: x >= 1, "hidden actor_hidden latent_size code_size schedule_steps"),
     ("at least 0", lambda x: x >= 0, "lr eval_every eval_temperature eval_noise checkpoint_seconds goal_offset"),
+    ("at least 0", lambda x: x >= 0, "return_span"),
     ("above 0", lambda x: x > 0, "input_scale max_weight planner.min_reach"),
     ("above 0 and at most 1", lambda x: 0 < x <= 1, "top_fraction"),
     ("from 0 to 1", lambda x: 0 <= x <= 1, "discount expectile polyak"),
     ("at least 0 and below 1", lambda x: 0 <= x < 1, "actor_dropout"),
     ("from 2 to 2,000", lambda x: 2 <= x <= 2000, "planner.states"),
+]
+# The same, for names that a user's own algorithm may well use for something else.
+BUILT_IN_RANGES = [
+    ("at least 1", lambda x: x >= 1, "actor_every target_every update_every pretraining_steps epochs vae_hidden"),
+    ("at least 1", lambda x: x >= 1, "critics samples acting_samples mmd_samples atoms quantiles"),
+    ("at least 1", lambda x: x >= 1, "layers episode_steps part_size batch.length batch.envs"),
+    ("at least 0", lambda x: x >= 0, "actor_lr value_lr temperature_lr vae_lr behaviour_lr multiplier_lr exploration"),
+    ("at least 0", lambda x: x >= 0, "conservatism online_conservatism actor_cloning critic_cloning diversity"),
+    ("above 0", lambda x: x > 0, "temperature gap_temperature kernel_width deviation value_scale max_gradient"),
+    ("from 0 to 1", lambda x: 0 <= x <= 1, "online_share online_discount trace_decay min_weight threshold"),
+    ("at least 0 and below 1", lambda x: 0 <= x < 1, "embedding_dropout attention_dropout residual_dropout betas"),
 ]
 
 
@@ -37,6 +52,7 @@ class RunSettings:
     """The settings that every algorithm has. The defaults are OGBench's."""
 
     steps: int = 1_000_000
+    online_steps: int = 0  # In the environment, after those on the dataset.
     eval_every: int = 100_000  # 0: only at the end.
     eval_episodes: int = 50  # For each task, where there are tasks.
     eval_temperature: float = 0.0
@@ -47,6 +63,8 @@ class RunSettings:
     standardize: bool = False  # Observations become (obs - mean) / (deviation + 0.001).
     input_scale: float = 1.0  # They are then multiplied by this.
     goal_offset: float = 0.0  # See `Spec`.
+    return_span: float = 0.0  # Above 0, rewards are first scaled so that the episodes' returns span this much.
+    snapshots: bool = False  # Keep the policy from every `eval_every` steps.
     planner: Planner = dataclasses.field(default_factory=Planner)
 
 
@@ -78,10 +96,10 @@ def choose(algorithm: Any) -> Choice:
         if user_code.names_file(algorithm):
             file, algorithm = algorithm.rpartition(":")[0], user_code.load(algorithm)
             sha256 = files.sha256(Path(file).expanduser())
-        elif algorithm.lower() in ALGORITHMS:
-            algorithm = ALGORITHMS[algorithm.lower()]
+        elif (name := re.sub("[-+]", "_", algorithm.lower())) in ALGORITHMS | ALIASES:
+            algorithm = (ALGORITHMS | ALIASES)[name]
         else:
-            raise unknown("algorithm", algorithm, ALGORITHMS, "See: stitchrl list algorithms")
+            raise unknown("algorithm", algorithm, ALGORITHMS | ALIASES, "See: stitchrl list algorithms")
     cls = algorithm if isinstance(algorithm, type) else type(algorithm)
     missing = [part for part in ("init", "update", "policy") if not callable(getattr(cls, part, None))]
     if missing or not dataclasses.is_dataclass(cls):
@@ -102,30 +120,54 @@ def choose(algorithm: Any) -> Choice:
     return Choice(cls.__name__, default, own_values, sha256)
 
 
-def requested(choice: Choice, config: str | Path | None, flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that the user gave, under their proper names."""
-    known = choice.defaults
-    in_file = (
-        {} if config is None else settings.match(settings.read_file(Path(config).expanduser()), known, f" in {config}")
+def requested(
+    choice: Choice, config: str | Path | None, flags: Mapping[str, Any], dataset: str = ""
+) -> tuple[dict[str, Any], int | None]:
+    """The settings that the user gave, under their proper names, and the seed if their file is CORL's and has one."""
+    known, seed = choice.defaults, None
+    written = {} if config is None else settings.read_file(Path(config).expanduser())
+    keys = {key.lower(): value for key, value in written.items()}
+    if not choice.sha256 and keys.keys() & corl.KEYS - {name.replace(".", "_") for name in known}:
+        seed = next((settings.convert(key, keys[key], int) for key in corl.SEED if key in keys), None)
+        written = corl.translate(choice.name, written, dataset)
+    in_file = settings.match(written, known, f" in {config}", others=corl.KEYS if seed is not None else ())
+    return choice.own_values | in_file | settings.match(flags, known, others=OPTIONS), seed
+
+
+def preset_name(dataset: Dataset | None) -> str:
+    """A file that is named after one of D4RL's datasets gets its presets."""
+    return dataset.provenance.name or corl.dataset_name(Path(dataset.provenance.path).stem) or "" if dataset else ""
+
+
+def resolve(
+    choice: Choice, dataset: Dataset | None, preset: str, wanted: dict[str, Any]
+) -> tuple[Algorithm, RunSettings]:
+    """With no dataset, the run is online from the start."""
+    finetunes = settings.convert("online_steps", wanted.get("online_steps", 0), int) > 0
+    online, discrete = (
+        "finetune" * finetunes if dataset else "scratch",
+        bool(dataset and dataset.actions.dtype.kind != "f"),
     )
-    return choice.own_values | in_file | settings.match(flags, known, others=OPTIONS)
-
-
-def resolve(choice: Choice, dataset: Dataset, preset: str, wanted: dict[str, Any]) -> tuple[Algorithm, RunSettings]:
-    facts = dataset.provenance.name, choice.default.batch.has_goals, isinstance(dataset.action_space, Discrete)
+    facts = preset_name(dataset), choice.default.batch.has_goals, discrete, online
     defaults, preset_values = choice.defaults, presets.preset(preset, None if choice.sha256 else choice.name, *facts)
     # A user's algorithm may use one of a preset's names for something else, such as `hidden` for a single width.
-    fitting = {k: v for k, v in preset_values.items() if isinstance(v, list) == isinstance(defaults.get(k), tuple)}
+    fitting = {
+        k: v
+        for k, v in preset_values.items()
+        if not choice.sha256 or isinstance(v, list) == isinstance(defaults.get(k), tuple)
+    }
     changes = {name: defaults[name] for name in settings.flatten(RunSettings())} | fitting | wanted
     run, algorithm = settings.replace(RunSettings(), changes), settings.replace(choice.default, changes)
     if getattr(algorithm, "schedule_steps", 0) is None:
         algorithm = settings.replace(algorithm, {"schedule_steps": run.steps})
     values = settings.flatten(run) | settings.flatten(algorithm)
-    for rule, holds, names in RANGES:
+    for rule, holds, names in RANGES + ([] if choice.sha256 else BUILT_IN_RANGES):
         for name in names.split():
             value = values.get(name)
             if not all(
                 holds(x) for x in (value if isinstance(value, tuple) else [value]) if isinstance(x, int | float)
             ):
                 raise UserError(f"{name} must be {rule}, not {value}.")
+    if run.steps + run.online_steps > MAX_STEPS:
+        raise UserError(f"steps and online_steps must add up to at most {MAX_STEPS:,}.")
     return algorithm, run

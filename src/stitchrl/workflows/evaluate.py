@@ -6,7 +6,6 @@ from typing import Any
 
 from .. import user_code
 from ..catalogue import environments
-from ..data.spaces import Discrete
 from ..errors import UserError
 from ..evaluation.scoring import Scorer
 from ..policies.base import Policy
@@ -42,18 +41,18 @@ def evaluate(
     run = None if out is None else Run(out)
     if run:
         run.check_unused()
-    name, found = _policies(policy, algorithm)
+    name, found = find_policies(policy, algorithm)
     plan = plan or hasattr(found[0][0], "unplanned")  # A planned score is never reported as the plain one.
     plain = [getattr(one, "unplanned", one) for one, _ in found]
     abouts = [getattr(one, "about", {}) for one in plain]
     about = abouts[0]
-    scorer = Scorer(_environment(env, about), about.get("episodes") if episodes is None else episodes)
+    scorer = Scorer(environment_for(env, about), about.get("episodes") if episodes is None else episodes)
     seeds, steps = [own.get("seed", seed or 0) for own in abouts], [own.get("step") for own in abouts]
     camera: Any = _camera(scorer) if video else None
     evaluations = []
     filmed: list[tuple[str, Policy, tuple[int, int]]] = []
     for (one, file), alone, own_seed, step in zip(found, plain, seeds, steps, strict=True):
-        variants = {PLAIN: _fitted(alone, name, scorer)} | ({PLANNED: with_planner(one, dataset, file)} if plan else {})
+        variants = {PLAIN: fitted(alone, name, scorer)} | ({PLANNED: with_planner(one, dataset, file)} if plan else {})
         draw = (own_seed, step or 0) if seed is None else (seed, 0)
         evaluations.append({kind: scorer(variant, *draw) for kind, variant in variants.items()})
         filmed = filmed or [(kind, variant, draw) for kind, variant in variants.items() if camera]
@@ -89,9 +88,8 @@ def evaluate(
                 {"kind": "evaluate", **config, "env": scorer.environment.record(), "plan": plan, "settings": settings}
             )
             run.write_metrics([{"seed": s, "step": t} | row for s, t, row in zip(seeds, steps, rows, strict=True)])
-            title = (
-                results.title(result.algorithm, result.dataset, result.preset) if about else f"{name} in {result.env}"
-            )
+            parts = (about[key] for key in ("algorithm", "dataset", "preset", "env"))
+            title = results.title(*parts) if about else f"{name} in {result.env}"
             results.draw(run, evaluations[0], title)
             film(run.path)
             run.finish(result)
@@ -104,7 +102,7 @@ def _camera(scorer: Scorer) -> Any:
     return Camera(scorer)
 
 
-def _policies(policy: Any, algorithm: Any) -> tuple[str, list[tuple[Any, Path | None]]]:
+def find_policies(policy: Any, algorithm: Any) -> tuple[str, list[tuple[Any, Path | None]]]:
     """A name for what was given, and each of its policies with the file that it came from."""
     if not isinstance(policy, str | Path | Mapping):
         return getattr(policy, "__name__", type(policy).__name__), [(policy, None)]
@@ -114,7 +112,7 @@ def _policies(policy: Any, algorithm: Any) -> tuple[str, list[tuple[Any, Path | 
     return name, [(load_policy(file, algorithm=algorithm), file) for file in policy_files(name)]
 
 
-def _environment(env: Any, about: dict[str, Any]) -> environments.Environment:
+def environment_for(env: Any, about: dict[str, Any]) -> environments.Environment:
     if env is not None:
         return environments.named(env)
     if not about.get("env"):
@@ -125,11 +123,11 @@ def _environment(env: Any, about: dict[str, Any]) -> environments.Environment:
     return found
 
 
-def _fitted(policy: Any, name: str, scorer: Scorer) -> Policy:
+def fitted(policy: Any, name: str, scorer: Scorer) -> Policy:
     if isinstance(policy, type) or not callable(policy):
         raise UserError(f"{name} is not a policy. Name a function, or an instance of a class that can be called.")
     if not isinstance(policy, Policy):
-        policy = CallablePolicy(policy, () if isinstance(scorer.actions, Discrete) else (scorer.actions.size,))
+        policy = CallablePolicy(policy, scorer.actions.shape)
     if policy.needs_goal and not scorer.goal_fields:
         raise UserError(f"{name} takes a goal, and {scorer.environment.name} gives no info['goal'].")
     if policy.fields and policy.actions:

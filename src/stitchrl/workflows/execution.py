@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..catalogue import ogbench
-from ..data import Dataset
+from ..data import io
+from ..data.spaces import Fields
 from ..policies import saving
 from ..policies.learned import LearnedPolicy
 from ..policies.planner import plan as make_planned
@@ -15,11 +16,14 @@ from ..training import checkpoint
 from ..training.checkpoint import Progress
 from ..training.engine import Engine
 from ..training.loop import Loop, Schedule
+from ..training.online import Interaction
 from ..training.run import Run
 from . import configure, results
 from .output import Result, progress_display, say
 from .policies import POLICY_FILE
 from .results import PLAIN, PLANNED
+
+REPLAY_FILE = "replay.hdf5"
 
 
 @dataclass
@@ -30,44 +34,62 @@ class Training:
     record: dict[str, Any]
     engine: Engine
     settings: configure.RunSettings
-    data: Dataset
+    fields: Fields
     scorer: Any
     unscored: str  # Why there is no scorer.
+    save_replay: bool
     seeds: list[Progress] = field(default_factory=list)
 
     @property
     def title(self) -> str:
-        return results.title(self.record["algorithm"]["name"], self.record["dataset"], self.record["preset"])
+        return results.title(*(self.record[name] for name in ("algorithm", "dataset", "preset", "env")))
 
-    def execute(self, together: bool) -> Result:
-        settings = self.settings
-        self.seeds = [checkpoint.read(seed, self.run.seed_folder(seed)) for seed in self.record["seeds"]]
-        done, total = sum(progress.step for progress in self.seeds), settings.steps * len(self.seeds)
-        say(
-            f"{self.title}, in {self.record['precision']}, into {self.run.path}"
-            + f"\nResuming after {done:,} of {total:,} updates." * bool(done)
-        )
+    def execute(self, together: int) -> Result:
+        """`together` seeds train at a time."""
+        settings, record, (first, *_, last) = self.settings, self.record, self.engine.bounds
+        self.seeds = [checkpoint.read(seed, self.run.seed_folder(seed), first) for seed in record["seeds"]]
+        done, total = sum(progress.step - first for progress in self.seeds), (last - first) * len(self.seeds)
+        say(f"{self.title}, in {record['precision']}, into {self.run.path}")
+        say("Transforms: " + "; ".join(f"{name} {how}" for name, how in record["transforms"].items()) + ".")
+        if derived := record.get("derived"):
+            say("From the data: " + ", ".join(f"{name} {value:g}" for name, value in derived.items()) + ".")
+        if done:
+            say(f"Resuming after {done:,} of {total:,} {'steps' if 'online' in record['phases'] else 'updates'}.")
         if self.unscored:
             say(f"Note: there will be no score: {self.unscored}.")
-        schedule = Schedule(settings.steps, settings.log_every, settings.eval_every, settings.checkpoint_seconds)
+        schedule = Schedule(self.engine.bounds, settings.log_every, settings.eval_every, settings.checkpoint_seconds)
         with progress_display(done, total) as show:
-            loop = Loop(self.engine, schedule, self.scorer and self.evaluate, self.saved, partial(self.moved, show))
-            for group in [self.seeds] if together else [[progress] for progress in self.seeds]:
-                loop.fit(group)
+            hooks = self.scorer and self.evaluate, self.saved, partial(self.moved, show), self.interact
+            loop = Loop(self.engine, schedule, *hooks)
+            for start in range(0, len(self.seeds), together):
+                loop.fit(group := self.seeds[start : start + together])
+                for progress in group:
+                    self.release(progress)
         result = self.result()
         self.run.finish(result)
         return result
+
+    def interact(self, seed: int, stored: Any) -> Interaction:
+        return Interaction(self.engine, self.scorer.environment.make_batch, self.scorer.fields, seed, stored)
+
+    def release(self, progress: Progress) -> None:
+        if self.save_replay:
+            experience = progress.online.experience
+            replay = experience.dataset(self.scorer.environment.metadata(experience.envs))
+            (file := progress.folder / REPLAY_FILE).unlink(missing_ok=True)  # The checkpoint holds all of it.
+            io.write(replay, file)
+        progress.carry = progress.online = None
 
     def policy(self, state: Any, seed: int, step: int) -> LearnedPolicy:
         algorithm, settings, record = self.engine.algorithm, self.settings, self.record
         about = {name: record[name] for name in ("algorithm", "env", "preset")}
         # A policy is made to be passed on, so it does not say where its owner keeps their data.
-        about["dataset"] = record["dataset"] | {"path": Path(record["dataset"]["path"]).name}
+        about["dataset"] = record["dataset"] and record["dataset"] | {"path": Path(record["dataset"]["path"]).name}
         about |= {"seed": seed, "step": step, "episodes": settings.eval_episodes, "planner": asdict(settings.planner)}
         return LearnedPolicy(
             algorithm.policy(state),
-            self.engine.data.units,
-            self.data.fields,
+            self.engine.units,
+            self.fields,
             algorithm.batch.has_goals,
             algorithm.distance(state) if hasattr(algorithm, "distance") else None,
             settings.eval_temperature,
@@ -79,8 +101,8 @@ class Training:
         seed, step = progress.seed, progress.step
         policy = self.policy(progress.carry.state, seed, step)
         scores = {PLAIN: self.scorer(policy, seed, step)}
-        if self.record["plan"]:
-            scores[PLANNED] = self.scorer(make_planned(policy, self.data, self.settings.planner), seed, step)
+        if self.record["plan"] and (data := self.engine.dataset):
+            scores[PLANNED] = self.scorer(make_planned(policy, data, self.settings.planner), seed, step)
         planned = f", {scores[PLANNED].score:.1f} with the planner" if PLANNED in scores else ""
         say(f"Seed {seed}, step {step:,}: score {scores[PLAIN].score:.1f}{planned}")
         if progress is self.seeds[0]:
@@ -88,7 +110,10 @@ class Training:
         return results.row_of(scores)
 
     def saved(self, progress: Progress) -> None:
-        saving.save(self.policy(progress.carry.state, progress.seed, progress.step), progress.folder / POLICY_FILE)
+        step, every = progress.step, self.settings.eval_every
+        saving.save(policy := self.policy(progress.carry.state, progress.seed, step), progress.folder / POLICY_FILE)
+        if self.settings.snapshots and step > 0 and (step in self.engine.bounds or (every and step % every == 0)):
+            saving.save(policy, progress.folder / "snapshots" / f"step-{step:09d}.safetensors")
         self.run.write_metrics(
             [{"seed": p.seed, "step": step} | row for p in self.seeds for step, row in p.rows.items()]
         )
@@ -96,12 +121,15 @@ class Training:
     def moved(self, show: Callable[[int, str], None], progress: Progress) -> None:
         last = next(reversed(progress.rows.values()), {})
         losses = [f"{name[6:]} {x:.3g}" for name, x in last.items() if name.startswith("train/") and "loss" in name]
-        show(sum(p.step for p in self.seeds), ", ".join([f"Seed {progress.seed}", *losses]))
+        show(sum(p.step - self.engine.bounds[0] for p in self.seeds), ", ".join([f"Seed {progress.seed}", *losses]))
 
     def result(self) -> Result:
         record, name = self.record, self.record["algorithm"]["name"]
+        switch, online = record["phases"].get("offline", 0), record["phases"].get("online", 0)
+        curves = [{step: row for step, row in p.rows.items() if "eval/score" in row} for p in self.seeds]
         counted = [
-            [row for row in p.rows.values() if "eval/score" in row][-self.settings.score_evals :] for p in self.seeds
+            [row for step, row in curve.items() if step > switch or not online][-self.settings.score_evals :]
+            for curve in curves
         ]
         protocol = f"not scored: {self.unscored}"
         if self.scorer:
@@ -110,15 +138,20 @@ class Training:
                 f"mean of the last {last} evaluations" if last > 1 else "last evaluation"
             )
         seconds = sum(progress.seconds for progress in self.seeds)
-        published = ogbench.parse(record["dataset"]["name"])
+        published = record["dataset"] and ogbench.parse(record["dataset"]["name"])
         on_benchmark = self.scorer and published and record["env"]["id"] == published.env_id
         return Result(
-            results.summarise(counted, record["plan"]),
+            results.summarise(counted, record["plan"])
+            | results.last_and_best(curves)
+            | (results.online([p.rows for p in self.seeds], switch) if online else {}),
             protocol=protocol,
             seeds=record["seeds"],
             algorithm=name,
             preset=record["preset"],
             steps=self.settings.steps,
+            online_steps=self.settings.online_steps,
+            transforms=record["transforms"],
+            replays=[str(p.folder / REPLAY_FILE) for p in self.seeds if self.save_replay],
             precision=record["precision"],
             updates_per_second=sum(p.timed_updates for p in self.seeds) / seconds if seconds else None,
             dataset=record["dataset"],

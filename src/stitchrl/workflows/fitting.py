@@ -4,15 +4,29 @@ from typing import Any
 
 import numpy as np
 
+from .. import settings
+from ..algorithms import ALGORITHMS, Algorithm, Budget, Histories, Rollouts
+from ..algorithms.protocol import phases_of
+from ..catalogue import relabel
 from ..data.checks import locate, rows_where
 from ..data.dataset import Dataset
-from ..data.spaces import ActionSpace, Box, Discrete, leaves
+from ..data.spaces import MASK, ActionSpace, Box, leaves, width
 from ..errors import UserError
 from ..policies.learned import Units
-from .configure import RunSettings
+from .configure import Choice, RunSettings
 
 MAX_CHOICES = 100_000
 FAR = 2.0  # Logged actions may overshoot their bounds, as unclipped noise does. Most of them this far out is a mistake.
+
+
+def scorer_in(environment: Any, episodes: int) -> Any:
+    """For a run with no dataset."""
+    from ..catalogue import environments
+    from ..evaluation.scoring import Scorer
+
+    scorer = Scorer(environments.named(environment), episodes)
+    require_vectors(scorer.environment.name, scorer.envs.reset(seed=0)[0])
+    return scorer
 
 
 def scorer_for(dataset: Dataset, env: Any, episodes: int, needs_goal: bool) -> tuple[Any, str]:
@@ -34,23 +48,70 @@ def scorer_for(dataset: Dataset, env: Any, episodes: int, needs_goal: bool) -> t
     return scorer, ""
 
 
-def require_vectors(dataset: Dataset) -> None:
-    for name, array in leaves({"observations": dataset.observations}).items():
+def require_vectors(label: str, observations: Any) -> None:
+    for name, array in leaves({"observations": observations}).items():
         if array.dtype == np.uint8 and array.ndim >= 3 and min(array.shape[1:3]) >= 32:
-            raise UserError(
-                f"{dataset.label}: '{name}' holds images {array.shape[1:]}, and training takes vectors only."
-            )
+            raise UserError(f"{label}: '{name}' holds images {array.shape[1:]}, and training takes vectors only.")
 
 
-def units_for(dataset: Dataset, run: RunSettings, env_actions: ActionSpace | None) -> Units:
-    actions = dataset.action_space
-    if isinstance(env_actions, Discrete) or (env_actions and np.isfinite([env_actions.low, env_actions.high]).all()):
-        actions = env_actions
-    if isinstance(actions, Discrete) and actions.size > MAX_CHOICES:
-        raise UserError(
-            f"{dataset.label}: 'actions' would be {actions}, and the limit is {MAX_CHOICES:,}. "
-            "Save continuous actions as floats."
-        )
+def require_fit(choice: Choice, label: str, dataset: Dataset | None, discrete: bool, online: bool) -> None:
+    """Refuse an algorithm that cannot do the job, and name those that can."""
+    kind = "discrete" if discrete else "continuous"
+
+    def objection(algorithm: Any) -> str:
+        if dataset is None and not getattr(algorithm, "from_scratch", False):
+            return f"learns from a dataset, and {label} is an environment"
+        if dataset is not None and isinstance(algorithm.batch, Rollouts):
+            return f"learns only in an environment, and {label} is a dataset"
+        if getattr(algorithm, "actions", kind) != kind:
+            return f"needs {algorithm.actions} actions, and {label} has {kind} ones"
+        if dataset is not None and dataset.rewards is None and algorithm.batch.needs_rewards:
+            return f"learns from rewards, and {label} has no 'rewards'"
+        if online and not any(phase.explorer for phase in phases_of(algorithm, Budget(1, 1))):
+            return "has no online phase for --online-steps"
+        return ""
+
+    if reason := objection(choice.default):
+        others = ", ".join(name for name, cls in ALGORITHMS.items() if not objection(cls()))
+        raise UserError(f"{choice.name} {reason}. These fit: {others or 'none'}.")
+
+
+def fitted_to(algorithm: Algorithm, dataset: Dataset, run: RunSettings) -> tuple[Algorithm, Dataset, dict[str, Any]]:
+    """The algorithm and the data as they train, and the settings that follow from the data."""
+    derived: dict[str, Any] = {}
+    if run.return_span:
+        scale, returns = getattr(algorithm.batch, "reward_scale", None), dataset.returns
+        if scale is None or returns is None or not np.ptp(returns):
+            raise UserError("return_span needs an algorithm that learns from rewards, and returns that differ.")
+        derived["batch.reward_scale"] = scale * run.return_span / float(np.ptp(returns))
+        algorithm = settings.replace(algorithm, derived)
+    if algorithm.batch.needs_rewards and not isinstance(algorithm.batch, Histories):  # Those need whole episodes.
+        dataset = relabel.ended_at_successes(dataset)
+    dataset = getattr(algorithm, "prepare", lambda unchanged: unchanged)(dataset)
+    found = getattr(algorithm, "adapt", lambda _: {})(dataset)
+    derived |= {name: value for name, value in found.items() if getattr(algorithm, name) is None}
+    return settings.replace(algorithm, derived), dataset, derived
+
+
+def units_for(dataset: Dataset | None, run: RunSettings, scorer: Any) -> Units:
+    actions = scorer and scorer.actions
+    if isinstance(actions, Box) and not np.isfinite([actions.low, actions.high]).all():
+        actions = None
+    if dataset is None:
+        if actions is None:
+            raise UserError("The environment's actions have no bounds. Give its action space finite ones.")
+        if run.standardize or run.return_span:
+            raise UserError("standardize and return_span take their figures from a dataset, and this run has none.")
+        size = width(scorer.fields)
+    else:
+        actions, size = actions or dataset.action_space, width(dataset.fields)
+        _check_actions(dataset, actions)
+    mean, deviation = dataset.moments() if dataset and run.standardize else (np.zeros(size), None)
+    scale = np.ones(size) if deviation is None else 1 / (deviation + 1e-3)
+    return Units(mean.astype(np.float32), (run.input_scale * scale).astype(np.float32), actions)  # type: ignore[arg-type]
+
+
+def _check_actions(dataset: Dataset, actions: ActionSpace) -> None:
     if isinstance(actions, Box):
         low, high = np.array(actions.low), np.array(actions.high)
         table = dataset.actions.reshape(len(dataset.actions), -1)
@@ -61,7 +122,27 @@ def units_for(dataset: Dataset, run: RunSettings, env_actions: ActionSpace | Non
                 f"{dataset.label}: '{key}', row {row} and {len(far) - 1} more, lie far outside the bounds "
                 f"{low.min():g} to {high.max():g}. Save them in the environment's units, or name another --env."
             )
-    size = dataset.vectors(slice(1)).shape[1]
-    mean, deviation = dataset.moments() if run.standardize else (np.zeros(size), None)
-    scale = np.ones(size) if deviation is None else 1 / (deviation + 1e-3)
-    return Units(mean.astype(np.float32), (run.input_scale * scale).astype(np.float32), actions)  # type: ignore[arg-type]
+    elif actions.size > MAX_CHOICES:
+        raise UserError(
+            f"{dataset.label}: 'actions' would be {actions}, and the limit is {MAX_CHOICES:,}. "
+            "Save continuous actions as floats."
+        )
+    elif MASK in dataset.extras and (shape := dataset.extras[MASK].shape[1:]) != (actions.size,):
+        raise UserError(f"{dataset.label}: '{MASK}' has shape {shape} a row, but the actions are {actions}.")
+
+
+def transforms(algorithm: Algorithm, run: RunSettings, units: Units) -> dict[str, str]:
+    """What is done to the data on its way into the networks."""
+    obs = "(obs - mean) / (deviation + 0.001)" if run.standardize else "obs"
+    obs = f"{run.input_scale:g} * " * (run.input_scale != 1) + obs
+    found = {"observations": "unchanged" if obs == "obs" else obs}
+    if algorithm.batch.needs_rewards:
+        scale, shift = getattr(algorithm.batch, "reward_scale", 1), getattr(algorithm.batch, "reward_shift", 0)
+        reward = (
+            f"{scale:g} * " * (scale != 1) + "reward" + f" {'-' if shift < 0 else '+'} {abs(shift):g}" * (shift != 0)
+        )
+        found["rewards"] = "unchanged" if reward == "reward" else reward
+    if isinstance(box := units.actions, Box):
+        unit = set(box.low) == {-1} and set(box.high) == {1}
+        found["actions"] = "unchanged" if unit else f"from their bounds ({min(box.low):g} to {max(box.high):g}) to ±1"
+    return found

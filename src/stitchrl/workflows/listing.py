@@ -5,12 +5,15 @@ from typing import Any
 
 
 def algorithms() -> list[dict[str, Any]]:
-    from ..algorithms import ALGORITHMS
+    from ..algorithms import ALGORITHMS, Budget
+    from ..algorithms.protocol import phases_of
 
     return [
         {
             "name": name,
             "learns_from": "goals" if cls().batch.has_goals else "rewards" if cls().batch.needs_rewards else "actions",
+            "actions": getattr(cls, "actions", "both"),
+            "online": any(phase.explorer for phase in phases_of(cls(), Budget(1, 1))),
             "plans": hasattr(cls, "distance"),
             "description": (sys.modules[cls.__module__].__doc__ or "").partition(" (")[0].partition(",")[0],
         }

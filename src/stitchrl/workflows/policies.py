@@ -63,7 +63,7 @@ def with_planner(policy: Any, dataset: Any = None, file: Path | None = None) -> 
 def _training_data(trained_on: dict[str, Any], file: Path | None) -> Dataset:
     """The file with the hash that the policy was trained on, from where its run or its published name says it is."""
     config = Run(file.resolve().parent.parent).config() if file and file.parent.name.startswith("seed-") else None
-    places = [Path(config["dataset"]["path"])] if config and config["dataset"]["path"] else []
+    places = [Path(config["dataset"]["path"])] if config and config["dataset"] and config["dataset"]["path"] else []
     if trained_on["name"] in ogbench.scores():
         places += [found[0] for source in SOURCES if (found := find_file(trained_on["name"], source))]
     for place in places:

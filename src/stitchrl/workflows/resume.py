@@ -8,35 +8,38 @@ from ..catalogue import ogbench
 from ..errors import UserError
 from ..training.run import Run
 
-FREE = ("steps", "checkpoint_seconds")  # Settings that do not change what any update computes.
+FREE = ("steps", "online_steps", "checkpoint_seconds", "snapshots")  # They do not change what any update computes.
+# Settings that older runs lack, with the values under which they change nothing. Those values do not count.
+ADDED = {"return_span": 0.0}
+ADDED_TO = {"iql": {"actor_lr": None, "value_lr": None, "exploration": 0.03}}
 
 
 def identity(config: dict[str, Any]) -> dict[str, Any]:
     """Everything that must stay the same, by the name that a refusal gives it."""
-    name = ogbench.parse(config["dataset"]["name"])
+    data, added = config["dataset"] or {}, ADDED | ADDED_TO.get(config["algorithm"]["name"], {})
+    name = ogbench.parse(data.get("name", ""))
     labels = {"the dataset's labels": name.form} if name and name.form else {}  # Its tasks share one file.
-    return (
-        labels
-        | {
-            "the algorithm": config["algorithm"]["name"],
-            "the algorithm's file (sha256)": config["algorithm"]["sha256"],
-            "the dataset (sha256)": config["dataset"]["sha256"],
-            "the validation split (sha256)": config["dataset"]["validation_sha256"],
-            "--env": config["env"],
-            "--preset": config["preset"],
-            "--plan": config["plan"],
-            "--precision": config["precision"],
-            "--seed": config["seeds"][0],
-        }
-        | {name: value for name, value in config["settings"].items() if name not in FREE}
-    )
+    settings = {k: x for k, x in config["settings"].items() if k not in FREE and (k, x) not in added.items()}
+    return labels | {
+        "the algorithm": config["algorithm"]["name"],
+        "the algorithm's file (sha256)": config["algorithm"]["sha256"],
+        "the dataset (sha256)": data.get("sha256"),
+        "the validation split (sha256)": data.get("validation_sha256"),
+        "--env": config["env"],
+        "--preset": config["preset"],
+        "--plan": config["plan"],
+        "--precision": config["precision"],
+        "--seed": config["seeds"][0],
+        **settings,
+    }
 
 
 def fingerprint(config: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(identity(config), sort_keys=True).encode()).hexdigest()[:8]
 
 
-def check(run: Run, stored: dict[str, Any], config: dict[str, Any]) -> None:
+def check(run: Run, stored: dict[str, Any], config: dict[str, Any], scheduled: list[str]) -> None:
+    """`scheduled` names the phases whose updates depend on their length."""
     if stored["kind"] != "train":
         raise UserError(f"{run.path} holds an evaluation. Choose another --out.")
     before, now = identity(stored), identity(config)
@@ -52,9 +55,18 @@ def check(run: Run, stored: dict[str, Any], config: dict[str, Any]) -> None:
         raise UserError(f"{run.path} holds a different run: {details}. Repeat its settings, or choose another --out.")
     for flag, had, has in (
         ("--steps", steps, config["settings"]["steps"]),
+        ("--online-steps", stored["settings"].get("online_steps", 0), config["settings"]["online_steps"]),
         ("--seeds", len(stored["seeds"]), len(config["seeds"])),
     ):
         if has < had:
             raise UserError(
                 f"{run.path} has {flag} {had}, and a run can only grow. Ask for as many, or choose another --out."
+            )
+    phases = stored.get("phases", {"offline": steps})
+    for name, length in phases.items():
+        if config["phases"].get(name) != length and (name in scheduled or name != list(phases)[-1]):
+            reason = "its schedule was laid out for them" if name in scheduled else "another phase follows it"
+            raise UserError(
+                f"{run.path} has {length:,} steps in its {name} phase, which cannot change because {reason}. "
+                "Choose another --out."
             )

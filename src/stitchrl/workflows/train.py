@@ -1,5 +1,7 @@
-"""`train`: a dataset in, a trained and scored policy out."""
+"""`train`: a dataset or an environment in, a trained and scored policy out."""
 
+import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +9,10 @@ import jax
 import numpy as np
 
 from .. import settings as settings_module
-from ..catalogue import relabel
-from ..data import Dataset, Discrete
-from ..data.spaces import width
+from .. import user_code
+from ..algorithms import ALGORITHMS, Budget, Rollouts
+from ..algorithms.protocol import phases_of
+from ..data.spaces import Box, width
 from ..errors import UserError, unknown
 from ..nn import Spec
 from ..nn import precision as precision_module
@@ -30,74 +33,119 @@ MAX_SEEDS = 1000
 
 def train(
     algorithm: Any,
-    dataset: str | Path | Dataset,
+    dataset: Any,
     *,
     preset: str = "paper",
     config: str | Path | None = None,
     env: Any = None,
-    seed: int = 0,
+    seed: int | None = None,
     seeds: int = 1,
     source: str | None = None,
     plan: bool = False,
     precision: str = "auto",
     debug: bool = False,
+    save_replay: bool = False,
     out: str | Path | None = None,
     **settings: Any,
 ) -> Result:
-    """Train `seeds` seeds from `seed` on, and score them. The same call again resumes, or extends, the same run.
+    """Train `seeds` seeds from `seed` (by default 0) on, and score them. The same call resumes, or extends, the run.
 
-    `algorithm` is a name, `my_file.py:Class`, a class or an instance. Other keywords are settings, such as
-    `steps=10_000` or `batch_size=256`. `env="none"` trains without scoring.
+    `algorithm` is a name, `my_file.py:Class`, a class or an instance. `dataset` can also be an environment, to learn in
+    from scratch. Other keywords are settings, such as `steps=10_000`. `env="none"` trains without scoring.
     """
     choice = configure.choose(algorithm)
-    wanted = configure.requested(choice, config, settings)
     if precision not in PRECISIONS:
         raise unknown("precision", precision, PRECISIONS, f"The choices are {', '.join(PRECISIONS)}.")
-    if not (1 <= seeds <= MAX_SEEDS and 0 <= seed < 2**31):
-        raise UserError(f"--seeds must be from 1 to {MAX_SEEDS}, and --seed from 0 to 2**31 - 1.")
     if plan and not (hasattr(choice.default, "distance") and choice.default.batch.has_goals):
         raise UserError(NO_DISTANCE)
-    data = load_dataset(dataset, source)
-    fitting.require_vectors(data)
+    twin = None if choice.sha256 else ALGORITHMS.get(f"discrete_{choice.name}")
+    if not twin:  # A misspelt setting need not wait for the data.
+        configure.requested(choice, config, settings)
+    data = None if _is_environment(dataset) else load_dataset(dataset, source)
+    if data:
+        fitting.require_vectors(data.label, data.observations)
+        if twin and not isinstance(data.action_space, Box):
+            choice = configure.choose(twin)
+    wanted, file_seed = configure.requested(choice, config, settings, configure.preset_name(data))
+    seed = (file_seed or 0) if seed is None else seed
+    if not (1 <= seeds <= MAX_SEEDS and 0 <= seed < 2**31):
+        raise UserError(f"--seeds must be from 1 to {MAX_SEEDS}, and --seed from 0 to 2**31 - 1.")
+    if not data and "online_steps" in wanted:
+        wanted = {"steps": wanted.pop("online_steps")} | wanted
     learner, run_settings = configure.resolve(choice, data, preset, wanted)
-    scorer, unscored = fitting.scorer_for(data, env, run_settings.eval_episodes, learner.batch.has_goals)
+    if data:
+        budget = Budget(run_settings.steps, run_settings.online_steps)
+        fitting.require_fit(choice, data.label, data, not isinstance(data.action_space, Box), bool(budget.online_steps))
+        scorer, unscored = fitting.scorer_for(data, env, run_settings.eval_episodes, learner.batch.has_goals)
+        if budget.online_steps and not scorer:
+            raise UserError(f"--online-steps needs an environment, and there is none: {unscored}. Name one with --env.")
+    else:
+        if env is not None:
+            raise UserError("This run learns in the environment that it was given, and is scored there. Drop --env.")
+        budget, scorer, unscored = (
+            Budget(0, run_settings.steps),
+            fitting.scorer_in(dataset, run_settings.eval_episodes),
+            "",
+        )
+        fitting.require_fit(choice, scorer.environment.name, None, not isinstance(scorer.actions, Box), True)
+    if save_replay and (not budget.online_steps or isinstance(learner.batch, Rollouts)):
+        raise UserError("--save-replay needs a run with a replay buffer: sac in an environment, or --online-steps.")
+    phases = phases_of(learner, budget)
     record = as_json(
         {
             "kind": "train",
             "algorithm": {"name": choice.name, "sha256": choice.sha256},
-            "dataset": describe_dataset(data),
+            "dataset": data and describe_dataset(data),
             "env": scorer and scorer.environment.record(),
             "preset": preset,
             "plan": plan,
             "precision": precision_module.resolve(precision),
             "seeds": list(range(seed, seed + seeds)),
+            "phases": {phase.name: phase.steps for phase in phases},
             "settings": settings_module.flatten(run_settings) | settings_module.flatten(learner),
         }
     )
-    label = (data.provenance.name or Path(data.provenance.path).stem or "data").replace("/", "-")
-    run = Run(out or Path("runs") / f"{choice.name}-{label}-{resume.fingerprint(record)}")
+    label = (data.provenance.name or Path(data.provenance.path).stem or "data") if data else scorer.environment.name
+    run = Run(out or Path("runs") / f"{choice.name}-{re.sub('[/:]', '-', label)}-{resume.fingerprint(record)}")
 
     def check_folder() -> None:
         if (stored := run.config()) is None:
             return run.check_unused()
         if precision == "auto":  # A run keeps the precision that it began with, even on another machine.
             record["precision"] = stored.get("precision")
-        resume.check(run, stored, record)
+        resume.check(run, stored, record, [phase.name for phase in phases if phase.scheduled])
 
     check_folder()
     compile_cache.enable()
-    if not learner.batch.has_goals:
-        data = relabel.ended_at_successes(data)
-    data = getattr(learner, "prepare", lambda unchanged: unchanged)(data)
-    units, size = fitting.units_for(data, run_settings, scorer and scorer.actions), width(data.fields)
-    discrete, goal_size = isinstance(units.actions, Discrete), size * learner.batch.has_goals
-    spec = Spec(size, units.actions.size, discrete, goal_size, run_settings.goal_offset)
-    engine = (DebugEngine if debug else Engine)(learner, spec, data, units, record["precision"])
-    training = Training(run, record, engine, run_settings, data, scorer, unscored)
+    if data:
+        learner, data, record["derived"] = fitting.fitted_to(learner, data, run_settings)
+    units, fields = fitting.units_for(data, run_settings, scorer), (data or scorer).fields
+    record["transforms"] = fitting.transforms(learner, run_settings, units)
+    size, choices = width(fields), getattr(units.actions, "choices", ())
+    goals = size * learner.batch.has_goals, run_settings.goal_offset
+    spec = Spec(size, units.actions.size, bool(choices), *goals, choices if len(choices) > 1 else ())
+    engine = (DebugEngine if debug else Engine)(learner, spec, data, units, record["precision"], budget)
+    training = Training(run, record, engine, run_settings, fields, scorer, unscored, save_replay)
     # Any fault in the algorithm shows now, before there is a folder that a corrected file could not resume.
     blank = jax.tree.map(lambda x: x if checkpoint.is_key(x) else np.zeros(x.shape, x.dtype), engine.shapes.state)
     saving.encode(training.policy(blank, seed, 0))
     with run.writing():
         check_folder()  # Another process may have written here in the meantime.
         run.begin(record, device=jax.devices()[0].device_kind, debug=debug)
-        return training.execute(together=jax.default_backend() != "cpu" and not debug)
+        return training.execute(together=1 if debug else _cores() if jax.default_backend() == "cpu" else seeds)
+
+
+def _is_environment(given: Any) -> bool:
+    if not isinstance(given, str):
+        return callable(given)
+    if user_code.names_file(given):
+        return True
+    if Path(given).expanduser().exists():
+        return False
+    from ..catalogue import environments
+
+    return environments.is_id(given)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

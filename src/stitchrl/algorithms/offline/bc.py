@@ -40,7 +40,7 @@ class BC(eqx.Module):
     def actor_loss(self, actor: Actor, batch: Batch) -> Array:
         policy = actor(batch.obs)
         if actor.spec.discrete:
-            return -policy.log_prob(batch.action).mean()
+            return -policy.restrict(batch.mask).log_prob(batch.action).mean()
         return jnp.square(policy.mode() - batch.action).mean()
 
     def update(self, state: Trainable[Actor], batch: Batch, key: Array) -> tuple[Trainable[Actor], Metrics]:

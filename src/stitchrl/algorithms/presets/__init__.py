@@ -13,6 +13,7 @@ from typing import Any
 import yaml
 
 from ...errors import unknown
+from . import corl
 
 PRESETS = ("paper", "quick")
 
@@ -28,14 +29,29 @@ def _layers(name: str) -> list[dict[str, Any]]:
     return yaml.safe_load(Path(__file__).with_name(f"{name}.yaml").read_text(encoding="utf-8"))
 
 
-def preset(name: str, algorithm: str | None, dataset: str, goals: bool, discrete: bool) -> dict[str, Any]:
-    """The settings of a preset. `algorithm` is None for a user's own, and `dataset` is "" for a bare file."""
+def preset(
+    name: str, algorithm: str | None, dataset: str, goals: bool, discrete: bool, online: str = ""
+) -> dict[str, Any]:
+    """The settings of a preset. `algorithm` is None for a user's own, and `online` is "", "finetune" or "scratch".
+
+    `name` can also be one of CORL's datasets, for its settings on any data.
+    """
     if name not in PRESETS:
-        raise unknown("preset", name, PRESETS, f"The presets are {' and '.join(PRESETS)}.")
-    facts = {"algorithm": algorithm, "dataset": dataset, "goals": goals, "discrete": discrete}
+        known = sorted({dataset for _, own, dataset in corl.configs() if own == algorithm})
+        if name not in known:
+            raise unknown(
+                "preset",
+                name,
+                [*PRESETS, *known],
+                "The presets are paper, quick, and CORL's datasets for this algorithm.",
+            )
+        dataset = name
+    facts = {"algorithm": algorithm, "dataset": dataset, "goals": goals, "discrete": discrete, "online": online}
     settings = _matching("paper", facts)
     if goals:
         settings |= _ogbench(algorithm, dataset)
+    elif algorithm and (published := corl.dataset_name(dataset)):
+        settings |= corl.preset(algorithm, published, bool(online))
     return settings | (_matching("quick", facts) if name == "quick" else {})
 
 

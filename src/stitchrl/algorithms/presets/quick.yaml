@@ -3,6 +3,27 @@
 - when: {goals: false}
   set: {steps: 50000, eval_every: 0, log_every: 1000}
 
+- when: {algorithm: [cql, cal_ql, sac_n, edac, lb_sac, spot, bcq, bear, brac]}
+  set: {hidden: [128, 128], actor_hidden: [128, 128], vae_hidden: [128, 128]}
+
+- when: {algorithm: [cql, cal_ql]}
+  set: {samples: 4, actor_lr: 0.0003}
+
+- when: {algorithm: [lb_sac]}
+  set: {steps: 10000, batch.size: 1024, lr: 0.0006}
+
+- when: {algorithm: [spot, bear, brac]}
+  set: {pretraining_steps: 10000, cloning_steps: 5000, actor_lr: 0.0003}
+
+- when: {algorithm: [dt]}
+  set: {steps: 5000, width: 64, layers: 2, batch.size: 32, batch.length: 10, lr: 0.001, warmup_steps: 200}
+
+- when: {algorithm: [discrete_*]}
+  set: {steps: 20000, batch.size: 128, lr: 0.001, target_every: 250}
+
+- when: {online: scratch}
+  set: {steps: 100000, eval_every: 10000}
+
 # A short horizon learns fast, and is all that the planner needs.
 - when: {goals: true}
   set:

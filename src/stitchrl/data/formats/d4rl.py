@@ -27,9 +27,8 @@ OWN_KEYS = (
 FINAL_INFOS, UNFLAGGED = "metadata/final_infos", "metadata/unflagged_ends"
 
 
-def read(path: Path) -> Dataset:
-    with h5py.File(path, "r") as file:
-        return from_table(str(path), read_hdf5(str(path), file), read_note(str(path), file.attrs.get(NOTE)))
+def read(file: h5py.File, where: str) -> Dataset:
+    return from_table(where, read_hdf5(where, file), read_note(where, file.attrs.get(NOTE)))
 
 
 def from_table(where: str, arrays: dict[str, np.ndarray], note: dict[str, Any]) -> Dataset:
@@ -45,6 +44,8 @@ def from_table(where: str, arrays: dict[str, np.ndarray], note: dict[str, Any]) 
         boundaries = flags(where, "episode_terminals", table["episode_terminals"])
         terminals, timeouts = terminals & boundaries, boundaries & ~terminals
     actions = table["actions"]
+    if arrays.get("discrete_action", np.False_).all() and (actions == actions.round()).all():  # d3rlpy says so.
+        actions = actions.astype(np.int32)
     rewards = column(where, "rewards", table["rewards"]) if "rewards" in table else None
     if note.get("no_rewards"):
         rewards = None

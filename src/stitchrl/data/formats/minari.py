@@ -14,7 +14,7 @@ import numpy as np
 from ...errors import UserError
 from ..checks import check_table, column, flags
 from ..dataset import Dataset
-from ..spaces import Discrete, leaves, nest
+from ..spaces import Box, declaration, leaves, nest
 from . import minari_storage
 from .minari_storage import PER_STEP, Episode
 from .table import NOTE, make_note, observations_in, plain, provenance, read_note, require_keys, under
@@ -178,11 +178,5 @@ def _space_of(node: Any, low: Any = None, high: Any = None) -> dict[str, Any]:
 
 
 def _action_space(dataset: Dataset) -> dict[str, Any]:
-    if dataset.actions.dtype.kind != "f" and dataset.actions[0].size > 1:
-        low, high = dataset.action_range
-        counts = (high.astype(int) - low + 1).tolist()
-        return {"type": "MultiDiscrete", "dtype": str(dataset.actions.dtype), "nvec": counts, "start": low.tolist()}
     space = dataset.action_space
-    if isinstance(space, Discrete):
-        return {"type": "Discrete", "dtype": "int64", "start": space.start, "n": space.size}
-    return _space_of(dataset.actions, space.low, space.high)
+    return _space_of(dataset.actions, space.low, space.high) if isinstance(space, Box) else declaration(space)

@@ -1,0 +1,1 @@
+"""Value-based algorithms for discrete actions. All honour action masks, and take several choices a step."""

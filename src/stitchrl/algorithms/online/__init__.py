@@ -1,0 +1,1 @@
+"""Algorithms that can learn in an environment with no dataset."""

@@ -1,0 +1,129 @@
+"""Proximal policy optimisation (Schulman et al. 2017, arXiv:1707.06347), for continuous and discrete actions.
+
+The defaults are the paper's for MuJoCo, over eight environments. Observations and value targets are standardised by
+running moments. A time limit is bootstrapped through.
+"""
+
+from typing import Any, ClassVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array, lax, random
+
+from ...data import Rollout, Rollouts
+from ...nn import Actor, Architecture, Spec, Values, static
+from ...nn.registry import saveable
+from ...policies import View
+from ...policies.controllers import Arrays, Controller
+from ..protocol import Budget, Metrics, Phase, Trainable
+
+
+@saveable
+class Moments(eqx.Module):
+    count: Array
+    mean: Array
+    variance: Array
+
+    @staticmethod
+    def of_shape(*shape: int) -> "Moments":
+        return Moments(jnp.zeros(()), jnp.zeros(shape), jnp.ones(shape))
+
+    def including(self, rows: Array) -> "Moments":
+        share, shift = len(rows) / (self.count + len(rows)), rows.mean(0) - self.mean
+        variance = (1 - share) * (self.variance + share * jnp.square(shift)) + share * rows.var(0)
+        return Moments(self.count + len(rows), self.mean + share * shift, variance)
+
+    def standard(self, x: Array) -> Array:
+        return jnp.clip((x - self.mean) * lax.rsqrt(self.variance + 1e-8), -10, 10)
+
+    def plain(self, x: Array) -> Array:
+        return self.mean + x * jnp.sqrt(self.variance + 1e-8)
+
+
+@saveable
+class Standardising(Controller):
+    """Also gives the action as drawn, before any clipping, and its log probability."""
+
+    actor: Actor
+    moments: Moments
+
+    def step(self, memory: Arrays, view: View, key: Array, temperature: Array) -> tuple[Array, Arrays, Arrays]:
+        policy = self.actor(self.moments.standard(view.obs)).restrict(view.mask)
+        action = policy.sample(key, temperature)
+        return action, memory, {"drawn": action, "log_prob": policy.log_prob(action)}
+
+
+class State(eqx.Module):
+    nets: Trainable[tuple[Actor, Values]]
+    observations: Moments
+    returns: Moments
+
+
+class PPO(eqx.Module):
+    clip: float = 0.2  # ε
+    trace_decay: float = 0.95  # λ
+    value_weight: float = 0.5
+    entropy_weight: float = 0.0
+    epochs: int = static(10)
+    discount: float = 0.99
+    lr: float = 3e-4
+    max_gradient: float = 0.5
+    hidden: tuple[int, ...] = static((64, 64))
+    batch: Rollouts = Rollouts(size=64, envs=8, length=256)
+
+    from_scratch: ClassVar[bool] = True
+
+    def optimiser(self) -> optax.GradientTransformation:
+        return optax.chain(optax.clip_by_global_norm(self.max_gradient), optax.adam(self.lr, eps=1e-5))
+
+    def init(self, spec: Spec, key: Array) -> State:
+        actor_key, value_key = random.split(key)
+        actor_layers, layers = (Architecture(self.hidden, "tanh", False, "orthogonal", head) for head in (5e-5, 0.5))
+        nets = Actor(spec, actor_layers, actor_key, learn_std=True), Values(spec, layers, value_key)
+        return State(Trainable.of(nets, self.optimiser()), Moments.of_shape(spec.obs_size), Moments.of_shape())
+
+    def advantages(self, batch: Rollout, value: Array, next_value: Array) -> Array:
+        """Eqs. 11 and 12."""
+        errors = batch.reward + self.discount * jnp.where(batch.terminated, 0, next_value) - value
+
+        def back(later: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
+            advantage = step[0] + self.discount * self.trace_decay * jnp.where(step[1], 0, later)
+            return advantage, advantage
+
+        return lax.scan(back, jnp.zeros_like(errors[0]), (errors, batch.ended), reverse=True)[1]
+
+    def loss(self, nets: tuple[Actor, Values], rows: dict[str, Any]) -> tuple[Array, Metrics]:
+        """Eq. 9."""
+        policy, advantage = nets[0](rows["obs"]).restrict(rows["mask"]), rows["advantage"]
+        action = rows["drawn"].astype(int) if nets[0].spec.discrete else rows["drawn"]
+        ratio = jnp.exp(policy.log_prob(action) - rows["log_prob"])
+        actor_loss = -jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - self.clip, 1 + self.clip) * advantage).mean()
+        value_loss, entropy = jnp.square(nets[1](rows["obs"])[0] - rows["target"]).mean(), policy.entropy().mean()  # type: ignore[union-attr]
+        metrics = {"actor_loss": actor_loss, "value_loss": value_loss, "entropy": entropy}
+        metrics["clipped"] = jnp.mean(jnp.abs(ratio - 1) > self.clip)
+        return actor_loss + self.value_weight * value_loss - self.entropy_weight * entropy, metrics
+
+    def update(self, state: State, batch: Rollout, key: Array) -> tuple[State, Metrics]:
+        obs, next_obs = (state.observations.standard(x) for x in (batch.obs, batch.next_obs))
+        value, next_value = (state.returns.plain(state.nets.net[1](x)[0]) for x in (obs, next_obs))
+        advantage = self.advantages(batch, value, next_value)
+        returns, count = state.returns.including((value + advantage).ravel()), advantage.size
+        rows = {"obs": obs, "mask": batch.mask, "target": returns.standard(value + advantage), **batch.extras}
+        rows["advantage"] = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+        size = min(self.batch.size, count)
+        order = jax.vmap(lambda own: random.permutation(own, count))(random.split(key, self.epochs))
+        order = order[:, : count - count % size].reshape(-1, size)
+        minibatches = jax.tree.map(lambda x: x.reshape(count, *x.shape[2:])[order], rows)
+        nets, metrics = lax.scan(
+            lambda n, x: n.step(self.optimiser(), self.loss, x, has_aux=True), state.nets, minibatches
+        )
+        return State(nets, state.observations.including(batch.obs.reshape(count, -1)), returns), metrics
+
+    def phases(self, budget: Budget) -> list[Phase]:
+        every = self.batch.envs * self.batch.length
+        return [Phase("online", budget.online_steps, self.update, explorer=self.policy, update_every=every)]
+
+    def policy(self, state: State) -> Standardising:
+        return Standardising(state.nets.net[0], state.observations)
