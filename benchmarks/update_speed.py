@@ -24,9 +24,11 @@ from stitchrl.training.loop import CHUNK_SECONDS
 PRECISIONS = ("bfloat16", "float32")
 
 
-def ours(name, dataset, precision, seeds):
-    algorithm, size = ALGORITHMS[name](), dataset.observations.shape[1]
-    spec = Spec(size, dataset.action_space.size, goal_size=size * algorithm.batch.has_goals)
+def ours(algorithm, dataset, precision, seeds):
+    size = dataset.observations.shape[1]
+    spec = Spec(
+        size, dataset.action_space.size, dataset.actions.dtype.kind != "f", goal_size=size * algorithm.batch.has_goals
+    )
     units = Units(np.zeros(size, np.float32), np.ones(size, np.float32), dataset.action_space)
     engine = Engine(algorithm, spec, dataset, units, precision)
     carries, step = [engine.init(seed) for seed in range(seeds)], 0
@@ -73,7 +75,7 @@ def unifloral(checkout, dataset):
     return run
 
 
-def race(contestants, rounds):
+def race(contestants, rounds, seconds=CHUNK_SECONDS):
     def seconds_each(run, count):
         began = time.perf_counter()
         done = run(count)
@@ -81,7 +83,7 @@ def race(contestants, rounds):
 
     for run in contestants:  # Twice, since a peer may compile again once its state has been through an update.
         run(2), run(2)
-    counts = [max(2, round(CHUNK_SECONDS / seconds_each(run, 8))) for run in contestants]
+    counts = [max(2, round(seconds / seconds_each(run, 4))) for run in contestants]
     times = [[seconds_each(run, count) for run, count in zip(contestants, counts, strict=True)] for _ in range(rounds)]
     return [1e3 * statistics.median(column) for column in zip(*times, strict=True)]
 
@@ -98,7 +100,9 @@ def main():
     print("| Algorithm | Peer, ms | bfloat16, ms | Ratio | float32, ms | Ratio |\n|---|--:|--:|--:|--:|--:|")
 
     def row(name, peer, dataset):
-        theirs, *times = race([peer, *(ours(name, dataset, p, args.seeds) for p in PRECISIONS)], args.rounds)
+        theirs, *times = race(
+            [peer, *(ours(ALGORITHMS[name](), dataset, p, args.seeds) for p in PRECISIONS)], args.rounds
+        )
         cells = " | ".join(f"{mine:.3g} | {theirs / mine:.2f}" for mine in times)
         print(f"| {name.upper()} | {theirs:.3g} | {cells} |", flush=True)
         return [theirs / mine for mine in times]

@@ -39,8 +39,7 @@ CONFIGS = {
     ),
     "crr": actor_critic(algos.CRRConfig, TWO, n_critics=1, n_action_samples=4, advantage_type="mean"),
     "discrete_cql": algos.DiscreteCQLConfig(encoder_factory=TWO, batch_size=32, n_critics=1),
-    # The Q head and the imitation head share one trunk, as they do by default.
-    "discrete_bcq": algos.DiscreteBCQConfig(encoder_factory=TWO, batch_size=32, n_critics=1),
+    "discrete_bcq": algos.DiscreteBCQConfig(encoder_factory=TWO, batch_size=32, n_critics=1, share_encoder=False),
 }
 
 

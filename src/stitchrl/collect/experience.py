@@ -41,7 +41,8 @@ class Experience:
     ) -> None:
         self.envs, self.fields, self.actions, self.seed, self.to_go = envs, fields, actions, seed, to_go
         count, size = envs.num_envs, width(fields)
-        self.obs, self.mask = np.zeros((count, size), np.float32), None
+        self.obs = np.zeros((count, size), np.float32)
+        self.mask: Any = None
         self.begun, self.returns, self.succeeded = np.zeros(count, int), np.zeros(count), np.full(count, -1.0)
         self.histories: list[list[np.ndarray]] = [[] for _ in range(count)]  # The actions since each one's reset.
         self.finished: list[tuple[float, float, float]] = []  # Last step, return, and success (-1 if none is given).
@@ -102,7 +103,7 @@ class Experience:
     def _finish(self, ids: np.ndarray, turn_end: int) -> None:
         for i in ids:
             behind = turn_end - 1 - i  # Rows written since this one's last.
-            self.finished.append((self.steps - behind, self.returns[i], self.succeeded[i]))
+            self.finished.append((self.steps - behind, float(self.returns[i]), float(self.succeeded[i])))
             if self.to_go:
                 own = self.size - 1 - behind - self.envs.num_envs * np.arange(len(self.histories[i]))[::-1]
                 self._rows[own, self.layout.columns["to_go"].start] = self.to_go(self._episodes(self._rows[own]))[:-1]

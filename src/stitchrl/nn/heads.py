@@ -13,6 +13,8 @@ from .distributions import Categorical, Distribution, Gaussian, Squashed
 from .layers import MLP, Architecture, static
 from .registry import saveable
 
+ENSEMBLE_ROWS = 2560  # In one product, over all its members: enough for every core, and few enough for the cache.
+
 
 @saveable
 @dataclass(frozen=True)
@@ -139,16 +141,17 @@ class Ensemble(eqx.Module):
         self.members = jax.vmap(lambda own: MLP(spec.input_size(True), 1, architecture, own))(random.split(key, count))
         self.spec = spec
 
-    def each(self, function: Callable[[Callable[[Array, Array], Array]], Any]) -> Any:
-        """`function(q)` for each member `q(obs, action)`, stacked."""
+    def each(self, obs: Array, function: Callable[[Callable[[Array], Array]], Any]) -> Any:
+        """`function(q)` for each member's `q(action)` at `obs`, stacked."""
 
         def one(member: MLP) -> Any:
-            return function(lambda obs, action: member(self.spec.join(obs, action=action))[..., 0])
+            return function(lambda action: member(self.spec.join(obs, action=action))[..., 0])
 
-        return lax.map(one, self.members)
+        together = ENSEMBLE_ROWS // len(obs)
+        return lax.map(one, self.members, batch_size=together if together > 1 else None)
 
     def __call__(self, obs: Array, action: Array) -> Array:
-        return self.each(lambda q: q(obs, action))
+        return self.each(obs, lambda q: q(action))
 
 
 @saveable

@@ -142,7 +142,9 @@ class MLP(eqx.Module):
             assert initialiser == "pytorch"
             head = architecture.small_head**2 * sizes[-2]
         variances = [1.0] * len(architecture.hidden) + [head]
-        layers = [Linear(*sizes[i : i + 2], random.fold_in(key, i), initialiser, v) for i, v in enumerate(variances)]
+        layers = [
+            Linear(sizes[i], sizes[i + 1], random.fold_in(key, i), initialiser, v) for i, v in enumerate(variances)
+        ]
         if (bias := architecture.hidden_bias) is not None:
             layers[:-1] = [eqx.tree_at(lambda x: x.bias, layer, layer.bias * 0 + bias) for layer in layers[:-1]]
         self.layers, self.norm_first = tuple(layers), architecture.norm_first
@@ -153,6 +155,7 @@ class MLP(eqx.Module):
     def __call__(self, x: Array, key: Array | None = None) -> Array:
         """Dropout applies only when there is a key."""
         *hidden, head = self.layers
+        lead, x = x.shape[:-1], x.reshape(-1, x.shape[-1])  # With more axes, XLA transposes whole activations.
         for i, layer in enumerate(hidden):
             x, activate = layer(x, exact=i == 0), ACTIVATIONS[self.activation]
             if not self.norms:
@@ -161,4 +164,4 @@ class MLP(eqx.Module):
                 x = activate(self.norms[i](x)) if self.norm_first else self.norms[i](activate(x))
             if self.dropout and key is not None:
                 x = dropout(x, self.dropout, random.fold_in(key, i))
-        return head(x, exact=not hidden or len(head.bias) < WIDE)
+        return head(x, exact=not hidden or len(head.bias) < WIDE).reshape(*lead, len(head.bias))

@@ -34,15 +34,21 @@ class Block(eqx.Module):
             Linear(4 * width, width, keys[5], "normal"),
         )
 
-    def __call__(self, x: Array, wanted: slice, rates: tuple[float, float], key: Array | None) -> Array:
-        """The outputs for the tokens `wanted`, from `[batch, tokens, width]`. `rates`: attention and residual."""
+    def __call__(self, x: Array, count: int, wanted: slice, rates: tuple[float, float], key: Array | None) -> Array:
+        """The outputs for the tokens `wanted` of `count` sequences. `rates`: attention and residual.
+
+        Tokens come and go as rows of one matrix, since XLA sums over a single leading axis much faster than over two.
+        """
         keys = (None,) * 3 if key is None else random.split(key, 3)
-        normed, positions = self.norms[0](x), jnp.arange(x.shape[1])
+        normed, positions, width = self.norms[0](x), jnp.arange(len(x) // count), x.shape[1]
+
+        def chosen(tokens: Array) -> Array:
+            return tokens.reshape(count, -1, width)[:, wanted].reshape(-1, width)
 
         def split(tokens: Array, layer: Linear) -> Array:
-            return layer(tokens, exact=False).reshape(*tokens.shape[:2], self.heads, -1).swapaxes(1, 2)
+            return layer(tokens, exact=False).reshape(count, -1, self.heads, width // self.heads).swapaxes(1, 2)
 
-        query, x = split(normed[:, wanted], self.query), x[:, wanted]
+        query, x = split(chosen(normed), self.query), chosen(x)
         scores = query @ split(normed, self.key).swapaxes(2, 3) * query.shape[-1] ** -0.5
         weights = jax.nn.softmax(jnp.where(positions[wanted, None] >= positions, scores, -jnp.inf))
         attended = (dropout(weights, rates[0], keys[0]) @ split(normed, self.value)).swapaxes(1, 2).reshape(x.shape)
@@ -77,9 +83,12 @@ class Transformer(eqx.Module):
     ) -> Array:
         """The action for each step of `[batch, steps, ...]`. `rates` are dropouts: embedding, attention, residual."""
         keys = (None,) * (1 + len(self.blocks)) if key is None else random.split(key, 1 + len(self.blocks))
-        tokens = [embed(x) for embed, x in zip(self.embeddings, (to_go[..., None], obs, action), strict=True)]
-        x = jnp.stack(tokens, axis=2) + self.times[jnp.minimum(time, len(self.times) - 1)][:, :, None]
-        x = dropout(self.norms[0](x.reshape(len(x), -1, x.shape[-1])), rates[0], keys[0])
+        tokens = [
+            embed(x.reshape(time.size, -1)) for embed, x in zip(self.embeddings, (to_go, obs, action), strict=True)
+        ]
+        when = self.times[jnp.minimum(time.ravel(), len(self.times) - 1)]
+        x = jnp.concatenate([token + when for token in tokens], axis=1).reshape(3 * time.size, -1)
+        x = dropout(self.norms[0](x), rates[0], keys[0])
         for block, own in zip(self.blocks, keys[1:], strict=True):  # Only the observations' outputs are ever read.
-            x = block(x, slice(1, None, 3) if block is self.blocks[-1] else slice(None), rates[1:], own)
-        return jnp.tanh(self.head(self.norms[1](x)))
+            x = block(x, len(time), slice(1, None, 3) if block is self.blocks[-1] else slice(None), rates[1:], own)
+        return jnp.tanh(self.head(self.norms[1](x))).reshape(action.shape)

@@ -76,7 +76,8 @@ def restore(engine: Engine, progress: Progress) -> tuple[Carry, dict[str, np.nda
     if progress.saved_step is None:
         return engine.init(progress.seed), {}
     arrays, leaves = tensors.load(file := progress.folder / FILE, "checkpoint", FORMAT)[0], []
-    arrays = {f"totals.{name}": np.float32(0) for name in engine.shapes.totals} | arrays  # For a phase added later.
+    for name in engine.shapes.totals:  # For a phase added later.
+        arrays.setdefault(f"totals.{name}", np.zeros((), np.float32))
     for name, expected in named_leaves(engine.shapes).items():
         leaf = jax.device_put(arrays[name], may_alias=False) if name in arrays else None
         if leaf is not None and is_key(expected):

@@ -64,7 +64,7 @@ class Interaction:
             rows = experience.rows.copy()
             experience.forget()
             return rows
-        rng, data = np.random.default_rng([self.seed, step]), self.engine.dataset
+        rng, data = np.random.default_rng([int(self.seed), step]), self.engine.dataset
         rows = experience.rows.take(rng.integers(experience.size, size=size), axis=0)
         if data is not None:
             share = self.phase.online_share

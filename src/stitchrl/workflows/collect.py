@@ -72,7 +72,9 @@ def collect_dataset(
             numbers = first + turn + len(mixes) * np.arange(width)
             recorder.numbers = numbers = numbers if steps else numbers[numbers < wanted]
             if len(numbers):
-                seeds = np.array([np.random.SeedSequence([seed, COLLECTION, n]).generate_state(1)[0] for n in numbers])
+                seeds = np.array(
+                    [np.random.SeedSequence([seed, COLLECTION, int(n)]).generate_state(1)[0] for n in numbers]
+                )
                 lengths |= zip(
                     numbers.tolist(), play(behaviour, envs, seeds, None, recorder).lengths.tolist(), strict=True
                 )

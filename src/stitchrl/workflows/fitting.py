@@ -88,7 +88,7 @@ def fitted_to(algorithm: Algorithm, dataset: Dataset, run: RunSettings) -> tuple
     if algorithm.batch.needs_rewards and not isinstance(algorithm.batch, Histories):  # Those need whole episodes.
         dataset = relabel.ended_at_successes(dataset)
     dataset = getattr(algorithm, "prepare", lambda unchanged: unchanged)(dataset)
-    found = getattr(algorithm, "adapt", lambda _: {})(dataset)
+    found: dict[str, Any] = getattr(algorithm, "adapt", lambda _: {})(dataset)
     derived |= {name: value for name, value in found.items() if getattr(algorithm, name) is None}
     return settings.replace(algorithm, derived), dataset, derived
 

@@ -46,12 +46,11 @@ class CRR(eqx.Module):
     run_defaults: ClassVar[dict[str, Any]] = {"standardize": True}
 
     def adapt(self, dataset: Dataset) -> dict[str, Any]:
-        rewards = self.batch.reward_scale * dataset.rewards[dataset.logged] + self.batch.reward_shift  # type: ignore[index]
-        to_go = dataset.returns_to_go(
-            self.batch.reward_scale * dataset.rewards + self.batch.reward_shift, self.discount
-        )  # type: ignore[operator]
+        assert dataset.rewards is not None
+        rewards = self.batch.reward_scale * dataset.rewards + self.batch.reward_shift
+        to_go = dataset.returns_to_go(rewards, self.discount)
         # An episode that was cut would have gone on, at the data's mean reward say. Leave a fifth to spare.
-        ongoing = float(rewards.mean()) / max(1 - self.discount, 1e-3) * dataset.truncated.any()
+        ongoing = float(rewards[dataset.logged].mean()) / max(1 - self.discount, 1e-3) * dataset.truncated.any()
         low, high = min(float(to_go.min()), ongoing, 0), max(float(to_go.max()), ongoing, 0)
         return {"min_value": 1.2 * low, "max_value": 1.2 * high + (low == high)}
 

@@ -98,7 +98,8 @@ class DT(eqx.Module):
     def loss(self, net: Transformer, batch: Window, key: Array) -> Array:
         """Steps past an episode's end count as 0 in the mean, as in CORL."""
         rates = self.embedding_dropout, self.attention_dropout, self.residual_dropout
-        predicted = net(self.return_scale * batch.to_go, batch.obs, batch.action, batch.time, rates, key)  # type: ignore[operator]
+        assert self.return_scale is not None and batch.to_go is not None
+        predicted = net(self.return_scale * batch.to_go, batch.obs, batch.action, batch.time, rates, key)
         return jnp.mean(batch.valid[..., None] * jnp.square(predicted - batch.action))
 
     def update(

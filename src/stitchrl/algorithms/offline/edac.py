@@ -42,10 +42,10 @@ class EDAC(eqx.Module):
         """Eq. 3 penalises the cosines between the critics' slopes in the action, over all pairs."""
 
         def value_and_slope(critic: Any) -> tuple[Array, Array]:
-            q, pull_back = jax.vjp(lambda action: critic(batch.obs, action), batch.action)
+            q, pull_back = jax.vjp(critic, batch.action)
             return q, pull_back(jnp.ones_like(q))[0]
 
-        q, slopes = critics.each(value_and_slope)
+        q, slopes = critics.each(batch.obs, value_and_slope)
         unit = slopes / (jnp.sqrt(jnp.square(slopes).sum(-1, keepdims=True) + 1e-30) + 1e-10)
         pairs = jnp.square(unit.sum(0)).sum(-1) - jnp.square(unit).sum((0, 2))  # ‖Σ g‖² - Σ ‖g‖², with no N x N matrix.
         similarity = pairs.mean() / max(self.critics - 1, 1)

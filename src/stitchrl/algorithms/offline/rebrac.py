@@ -64,6 +64,7 @@ class ReBRAC(eqx.Module):
         if online:
             cloning *= jnp.maximum(self.cloning_floor, 1 - (state.step - online.steps) / online.online_steps)
         else:  # Eq. 4.
+            assert batch.next_action is not None
             next_value -= self.critic_cloning * jnp.square(next_action - batch.next_action).sum(-1)
         target = backup(batch, self.discount, next_value)
         critics, metrics = state.critics.step(optax.adam(self.lr), td_loss, batch, target, has_aux=True)
