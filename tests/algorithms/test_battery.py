@@ -1,71 +1,150 @@
-"""What every algorithm must satisfy."""
+"""What every algorithm must satisfy. The time goes on compiling, so each algorithm's tests share their programs."""
 
 from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
+from algorithms.problems import quick_compiler
 from toys import CELLS, contents, corridor
 
 import stitchrl
 from stitchrl import settings
-from stitchrl.algorithms import ALGORITHMS, Spec
+from stitchrl.algorithms import ALGORITHMS, Budget, Phase, Rollout, Rollouts, Spec
 from stitchrl.policies.learned import Units
 from stitchrl.training.engine import SAMPLE, UPDATE, Engine, key_for
 
-DATA = replace(corridor(), rewards=np.random.default_rng(0).normal(size=6000))
 SMALL = {
-    "hidden": (8,),
+    **dict.fromkeys(("hidden", "actor_hidden", "vae_hidden"), (8,)),
+    **dict.fromkeys(("latent_size", "width", "part_size"), 8),
+    **dict.fromkeys(("critics", "samples", "quantiles", "atoms", "batch.length"), 3),
+    **dict.fromkeys(("cloning_steps", "pretraining_steps", "warmup_steps", "target_every"), 2),  # All pass in STEPS.
     "batch.size": 16,
-    "latent_size": 8,
+    "layers": 1,
+    "epochs": 2,
     "const_std": False,
     "actor_dropout": 0.1,
+    "target_gap": 1.0,
     "schedule_steps": 50,
+    "lr": 0.003,
 }
+STEPS = 5
+OPTIONS = {"env": "none", "log_every": 8, "precision": "float32"}
+ON_POLICY = [name for name, cls in ALGORITHMS.items() if isinstance(cls().batch, Rollouts)]
 
 
-@pytest.fixture(scope="module", params=ALGORITHMS)
-def engine(request):
-    algorithm = settings.replace(ALGORITHMS[request.param](), SMALL)
-    units = Units(np.zeros(CELLS, np.float32), np.ones(CELLS, np.float32), DATA.action_space)
-    return Engine(algorithm, Spec(CELLS, 1, goal_size=CELLS * algorithm.batch.has_goals), DATA, units, "float32")
+@pytest.fixture(scope="module", autouse=True)
+def compiler():
+    with quick_compiler():
+        yield
+
+
+@cache
+def data_for(discrete):
+    return replace(corridor(discrete), rewards=np.random.default_rng(0).normal(size=6000))
+
+
+class Trained(NamedTuple):
+    engine: Engine
+    files: dict[str, bytes]
+
+
+def train(name, steps, out):
+    algorithm = settings.replace(ALGORITHMS[name](), SMALL)
+    data = data_for(getattr(algorithm, "actions", "") == "discrete")
+    stitchrl.train(algorithm, data, steps=steps, out=out, **OPTIONS)
+
+
+@pytest.fixture(scope="module", params=[name for name in ALGORITHMS if name not in ON_POLICY])
+def name(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def whole(name, tmp_path_factory):
+    """An unbroken run, and the engine that `train` made for it."""
+    out, engines, build = tmp_path_factory.mktemp(name), [], Engine.__init__
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Engine, "__init__", lambda self, *args: engines.append(self) or build(self, *args))
+        train(name, 30, out)
+    return Trained(*engines, contents(out))
 
 
 def assert_close(first, second):
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-5, rtol=1e-3), first, second)
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-5, rtol=1e-3, equal_nan=False), first, second)
 
 
-def test_the_compiled_loop_equals_single_updates(engine):
-    @jax.jit
-    def update(state, step):
-        batch = engine.gather(engine.data, engine.draw(engine.data, key_for(3, SAMPLE, step)))
-        return engine.update(state, batch, key_for(3, UPDATE, step))[0]
-
-    state = engine.init(3).state
-    for step in range(5):
-        state = update(state, step)
-    assert_close(engine.advance([engine.init(3)], [3], 0, 5)[0].state, state)
+def assert_apart(first, second):
+    assert max(jax.tree.leaves(jax.tree.map(lambda a, b: np.abs(np.subtract(a, b)).max(), first, second))) > 1e-3
 
 
-def test_seeds_trained_together_equal_separate_runs(engine):
-    together = engine.advance([engine.init(0), engine.init(1)], [0, 1], 0, 5)
-    assert_close(together, [engine.advance([engine.init(seed)], [seed], 0, 5)[0] for seed in (0, 1)])
-    assert together[0].totals != together[1].totals
+def stack(*trees):
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
 
-def test_float_settings_can_be_vmapped(engine):
-    key, state = jax.random.key(0), engine.init(0).state
-    batch = engine.gather(engine.data, engine.draw(engine.data, key))
-    variants = [engine.algorithm, replace(engine.algorithm, lr=0.01)]
-    update = jax.jit(lambda algorithm: algorithm.update(state, batch, key)[0])
-    swept = jax.vmap(update)(jax.tree.map(lambda *floats: jnp.array(floats), *variants))
-    assert_close(jax.tree.map(lambda leaf: leaf[1], swept), update(variants[1]))
+def unstack(tree):
+    return [jax.tree.map(lambda leaf, i=i: np.asarray(leaf)[i], tree) for i in range(2)]
 
 
-def test_a_resumed_run_equals_an_unbroken_one_bit_for_bit(engine):
-    options = {"env": "none", "log_every": 8}
-    stitchrl.train(engine.algorithm, DATA, steps=30, out="whole", **options)
+SAMPLING = {}
+
+
+def batch_at(engine, seed, step):
+    """Algorithms with equal samplers share one compiled program."""
+
+    def sample(data, key):
+        return engine.gather(data, engine.draw(data, key))
+
+    compiled = SAMPLING.setdefault((engine.algorithm.batch, engine.discount, engine.spec), jax.jit(sample))
+    return compiled(engine.data, key_for(seed, SAMPLE, step))
+
+
+def test_the_compiled_loop_equals_single_updates_vmapped_over_the_float_settings(whole):
+    engine = whole.engine
+    update = jax.jit(jax.vmap(lambda algorithm, *rest: algorithm.update(*rest)[0], (0, 0, None, None)))
+    variants, start = stack(replace(engine.algorithm, lr=0.01), engine.algorithm), engine.init(3).state
+    states = stack(start, start)
+    for step in range(STEPS):
+        states = jax.device_get(update(variants, states, batch_at(engine, 3, step), key_for(3, UPDATE, step)))
+    faster, same = unstack(states)
+    assert_close(engine.advance([engine.init(3)], [3], 0, STEPS)[0].state, same)
+    assert_apart(faster, same)
+
+
+def test_seeds_trained_together_equal_separate_runs(whole):
+    engine = whole.engine
+    together = engine.advance_together([engine.init(0), engine.init(1)], [0, 1], 0, STEPS)
+    separate = [engine.advance([engine.init(seed)], [seed], 0, STEPS)[0] for seed in (0, 1)]
+    assert_close(together, separate)
+    assert_close(engine.advance([engine.init(0), engine.init(1)], [0, 1], 0, STEPS), separate)
+    assert_apart(together[0].totals, together[1].totals)
+
+
+def test_a_resumed_run_equals_an_unbroken_one_bit_for_bit(name, whole, monkeypatch):
+    """These runs borrow the unbroken one's compiled programs, and take everything else from their own folder."""
+    run, phases = Engine.run, {phase.name: phase for phase in whole.engine.phases}
+
+    def borrowed(_, program, *args, **options):
+        return run(whole.engine, phases[program.name] if isinstance(program, Phase) else program, *args, **options)
+
+    monkeypatch.setattr(Engine, "run", borrowed)
     for steps in (11, 30):
-        stitchrl.train(engine.algorithm, DATA, steps=steps, out="parts", **options)
-    assert contents("parts") == contents("whole")
+        train(name, steps, "parts")
+    assert contents("parts") == whole.files
+
+
+@pytest.mark.parametrize("name", ON_POLICY)
+def test_an_update_on_a_rollout_can_be_vmapped_over_seeds_and_float_settings(name):
+    algorithm, rng = settings.replace(ALGORITHMS[name](), SMALL), np.random.default_rng(0)
+    units = Units(np.zeros(CELLS, np.float32), np.ones(CELLS, np.float32), data_for(False).action_space)
+    engine, lead = Engine(algorithm, Spec(CELLS, 1), None, units, "float32", Budget(0, 1)), (4, 8)
+    (obs, next_obs), action = rng.normal(size=(2, *lead, CELLS)), rng.normal(size=(*lead, 1))
+    extras, ended = {"drawn": action, "log_prob": -0.92 - action[..., 0] ** 2 / 2}, rng.random(lead) < 0.3
+    batch = Rollout(obs, action, rng.normal(size=lead), next_obs, ended & (rng.random(lead) < 0.5), ended, extras)
+    update = jax.jit(lambda algorithm, state, seed, batch: algorithm.update(state, batch, key_for(seed, UPDATE))[0])
+    runs = [(algorithm, engine.init(0).state, 0), (replace(algorithm, lr=0.01, clip=0.05), engine.init(1).state, 1)]
+    separate = [update(*run, batch) for run in runs]
+    assert_close(unstack(jax.vmap(update, (0, 0, 0, None))(*stack(*runs), batch)), separate)
+    assert_apart(separate[1], update(algorithm, *runs[1][1:], batch))
