@@ -39,7 +39,7 @@ CHAIN = np.arange(61 * 3.0).reshape(61, 3)
         (table(rewards=None), ["no 'rewards'", "gcivl"]),
         (table(0), ["is empty"]),
         (table(timeouts=np.ones(60)), ["no transitions"]),
-        (table(actions=np.ones((60, 2), int)), ["whole numbers", "floats"]),
+        (table(actions=np.full((60, 2), 10**6)), ["limit", "floats"]),
         (table(observations=np.zeros((60, 32, 32, 3), np.uint8)), ["images"]),
     ],
 )

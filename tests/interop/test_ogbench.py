@@ -138,6 +138,8 @@ def test_our_own_loader_relabels_alike_and_learners_stop_bootstrapping_at_succes
     other = "cube-double-play-singletask-task5-v0"
     assert "no row completes the task" in cli("data", "inspect", other).out
     stitchrl.train("iql", name, steps=2, env="none", out="run", **TINY)
+    stitchrl.train("dt", name, steps=2, env="none", out="dt", width=8, layers=1, batch_size=2)
+    assert stitchrl.load_policy("dt").controller.target == data.returns.max()
     with pytest.raises(stitchrl.UserError, match="labels"):
         stitchrl.train("iql", other, steps=2, env="none", out="run", **TINY)
 

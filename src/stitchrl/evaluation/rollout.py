@@ -57,7 +57,7 @@ def play(
     """Play one episode for each seed, in the first `len(seeds)` environments."""
     count, watcher = len(seeds), watcher or Watcher()
     options: dict[str, Any] = {} if tasks is None else {"task_id": np.resize(tasks, envs.num_envs)}
-    if watcher.wants_goal_picture and (tasks is not None or getattr(envs, "task_names", ())):
+    if watcher.wants_goal_picture and (tasks is not None or bool(getattr(envs, "task_names", None))):
         options["render_goal"] = True
     observations, info = envs.reset(seed=np.resize(seeds, envs.num_envs).tolist(), options=options or None)
     ids = np.arange(count)
