@@ -2,8 +2,8 @@
 
     python benchmarks/hopper_curves.py --expert FILE.npz --out DIR [--picture FILE.png] [--only NAME ...]
 
-FILE.npz is a two-layer tanh policy: `obs_mean`, `obs_std`, and `W0`, `b0` to `W2`, `b2`. The data is its steps with noise
-0.1 and five chances of a random action. The command resumes, so several processes can share the work by `--only`.
+FILE.npz is a two-layer tanh policy: `obs_mean`, `obs_std`, and `W0`, `b0` to `W2`, `b2`. The data is its steps with
+noise 0.1 and five chances of a random action. The command resumes, and processes can share the work by `--only`.
 """
 
 import argparse

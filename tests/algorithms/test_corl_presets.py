@@ -38,6 +38,7 @@ def test_each_of_the_459_configs_gives_the_same_settings_as_a_preset_and_as_a_fi
         ("edac", "halfcheetah-medium-expert-v2", {"critics": 10, "diversity": 5}),
         ("iql", "hopper-medium-v2", {"deterministic": True, "polyak": 0.001, "return_span": 1000}),
         ("iql", "antmaze-large-play-v2", {"expectile": 0.9, "inverse_temperature": 10, "batch.reward_shift": -1}),
+        ("iql", "door-human-v1", {"lr": 3e-4, "actor_lr": None, "value_lr": None, "actor_dropout": 0.1}),
         ("cql", "antmaze-umaze-v2", {"target_gap": 0.8, "batch.reward_scale": 10, "batch.reward_shift": -5}),
         ("cql", "halfcheetah-medium-v2", {"target_gap": None, "conservatism": 10, "actor_lr": 3e-5}),
         ("rebrac", "antmaze-umaze-v2", {"discount": 0.999, "batch.reward_scale": 100, "lr": 5e-5}),
@@ -53,7 +54,8 @@ def test_published_values(algorithm, dataset, expected):
 
 def test_a_users_corl_file_runs(cli):
     logs = save_hdf5("logs.hdf5", table())
-    text = "env: antmaze-umaze-v2\ndevice: cuda\nseed: 7\nmax_timesteps: 3\nqf_lr: 3e-4\niql_tau: 0.9\nnormalize_reward: true\n"
+    text = "env: antmaze-umaze-v2\ndevice: cuda\nseed: 7\nmax_timesteps: 3\n"
+    text += "qf_lr: 3e-4\niql_tau: 0.9\nnormalize_reward: true\n"
     Path("iql.yaml").write_text(text)
     result = cli("train", "iql", logs, "--config", "iql.yaml", *TINY_FLAGS, "--out", "run", "--json").json
     assert (result["seeds"], result["steps"], result["transforms"]["rewards"]) == ([7], 3, "reward - 1")

@@ -140,3 +140,12 @@ def test_runs_stored_by_earlier_releases_still_act_and_resume(run):
         run.name, run.parent / "data.npz", config="run/config.yaml", steps=4, env="none", out="run"
     )
     assert resumed.steps == 4 and resumed.dataset["source"] == "generate"
+
+
+def test_a_stored_run_resumes_on_a_file_that_has_a_preset_of_its_own():
+    stored = ROOT / "tests" / "stored" / "format-1"
+    shutil.copytree(stored / "iql", "run")
+    for file in stored.glob("data*.npz"):
+        shutil.copy(file, file.name.replace("data", "hopper_medium-v2"))
+    options = {"config": "run/config.yaml", "return_span": 0, "steps": 4, "env": "none", "out": "run"}
+    assert stitchrl.train("iql", "hopper_medium-v2.npz", **options).steps == 4

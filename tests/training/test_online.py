@@ -53,6 +53,7 @@ def stop_once(monkeypatch, at):
 def test_fine_tuning_resumes_mid_episode_with_its_buffer_and_simulator(swings, monkeypatch):
     options = SMALL | {"steps": 20, "online_steps": 300, "eval_every": 90, "log_every": 50, "samples": 2}
     stitchrl.train("cal_ql", swings, out="whole", **options)
+    stitchrl.train("cal_ql", swings, out="run", **options | {"online_steps": 0})
     stop_once(monkeypatch, at=270)
     with pytest.raises(KeyboardInterrupt):
         stitchrl.train("cal_ql", swings, out="run", **options)

@@ -52,7 +52,8 @@ class _Shoot(Watcher):
 
     def __init__(self, camera: Camera, movies: list[Any]) -> None:
         self.camera, self.movies = camera, movies
-        self.stride = -(-(camera.envs.max_episode_steps or FRAMES) // FRAMES)
+        limit: Any = camera.envs.max_episode_steps
+        self.stride = -(-(limit or FRAMES) // FRAMES)
 
     def begin(self, ids: np.ndarray, view: View, info: dict[str, Any]) -> None:
         self.goals = info.get("goal_rendered")

@@ -127,7 +127,8 @@ def requested(
     known, seed = choice.defaults, None
     written = {} if config is None else settings.read_file(Path(config).expanduser())
     keys = {key.lower(): value for key, value in written.items()}
-    if not choice.sha256 and keys.keys() & corl.KEYS - {name.replace(".", "_") for name in known}:
+    corls_own = keys.keys() & corl.KEYS - {name.replace(".", "_") for name in known}
+    if corls_own and not choice.sha256 and choice.name in corl.algorithms():
         seed = next((settings.convert(key, keys[key], int) for key in corl.SEED if key in keys), None)
         written = corl.translate(choice.name, written, dataset)
     in_file = settings.match(written, known, f" in {config}", others=corl.KEYS if seed is not None else ())

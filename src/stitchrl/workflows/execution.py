@@ -53,12 +53,13 @@ class Training:
         say("Transforms: " + "; ".join(f"{name} {how}" for name, how in record["transforms"].items()) + ".")
         if derived := record.get("derived"):
             say("From the data: " + ", ".join(f"{name} {value:g}" for name, value in derived.items()) + ".")
+        unit = "steps" if "online" in record["phases"] else "updates"
         if done:
-            say(f"Resuming after {done:,} of {total:,} {'steps' if 'online' in record['phases'] else 'updates'}.")
+            say(f"Resuming after {done:,} of {total:,} {unit}.")
         if self.unscored:
             say(f"Note: there will be no score: {self.unscored}.")
         schedule = Schedule(self.engine.bounds, settings.log_every, settings.eval_every, settings.checkpoint_seconds)
-        with progress_display(done, total) as show:
+        with progress_display(done, total, unit) as show:
             hooks = self.scorer and self.evaluate, self.saved, partial(self.moved, show), self.interact
             loop = Loop(self.engine, schedule, *hooks)
             for start in range(0, len(self.seeds), together):

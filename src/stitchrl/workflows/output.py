@@ -24,7 +24,7 @@ def say(text: str) -> None:
 
 
 @contextmanager
-def progress_display(done: int, total: int) -> Iterator[Callable[[int, str], None]]:
+def progress_display(done: int, total: int, unit: str = "updates") -> Iterator[Callable[[int, str], None]]:
     """Yields a function that takes the updates done so far, and a remark."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn
@@ -45,7 +45,7 @@ def progress_display(done: int, total: int) -> Iterator[Callable[[int, str], Non
             if done > origin[1]:
                 rate = (done - origin[1]) / (now - origin[0])
                 left = timedelta(seconds=round((total - done) / rate))
-                text = f"{done:,} of {total:,} updates, {rate:,.1f}/s, {left} left. {remark}"
+                text = f"{done:,} of {total:,} {unit}, {rate:,.1f}/s, {left} left. {remark}"
                 bar.update(task, completed=done, description=text)
                 if not console.is_terminal and now - said >= LOG_SECONDS:
                     say(text)

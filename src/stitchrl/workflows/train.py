@@ -58,7 +58,7 @@ def train(
         raise unknown("precision", precision, PRECISIONS, f"The choices are {', '.join(PRECISIONS)}.")
     if plan and not (hasattr(choice.default, "distance") and choice.default.batch.has_goals):
         raise UserError(NO_DISTANCE)
-    twin = None if choice.sha256 else ALGORITHMS.get(f"discrete_{choice.name}")
+    twin = None if choice.sha256 or choice.own_values else ALGORITHMS.get(f"discrete_{choice.name}")
     if not twin:  # A misspelt setting need not wait for the data.
         configure.requested(choice, config, settings)
     data = None if _is_environment(dataset) else load_dataset(dataset, source)

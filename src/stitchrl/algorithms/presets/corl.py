@@ -14,6 +14,7 @@ from ...errors import UserError
 from ...settings import convert
 
 LOCOMOTION = ("halfcheetah", "hopper", "walker2d")
+SHARED_RATE = ("iql", "rebrac", "sac_n", "edac", "lb_sac")  # Their other rates follow `lr` by default.
 ENVIRONMENT, SEED = ("env", "env_name", "dataset_name"), ("seed", "train_seed")
 # Logging, devices, storage, and what the data or the environment decides here.
 IGNORED = """project group name device checkpoints_path deterministic_torch num_workers log_every buffer_size
@@ -92,6 +93,11 @@ def configs() -> dict[tuple[str, str, str], dict[str, str]]:
 
 
 @cache
+def algorithms() -> set[str]:
+    return {algorithm for _, algorithm, _ in configs()}
+
+
+@cache
 def _datasets() -> dict[str, str]:
     return {re.sub("[-_]", "", dataset): dataset for _, _, dataset in configs()}
 
@@ -161,7 +167,11 @@ def translate(algorithm: str, config: Mapping[str, Any], dataset: str) -> dict[s
     if str(left.get("actor_dropout")).lower() in ("null", "none", "") and "actor_dropout" in left:
         left["actor_dropout"] = 0
     ours = OURS | {"beta": "kl_weight" if algorithm == "spot" else "inverse_temperature"}
-    return settings | {ours.get(key, key): value for key, value in left.items()}
+    settings |= {ours.get(key, key): value for key, value in left.items()}
+    if algorithm in SHARED_RATE and "lr" in settings:  # Equal rates stay equal under `--lr`.
+        rates = {name: convert(name, x, float | None) for name, x in settings.items() if name.endswith("lr")}
+        settings |= {name: None for name, rate in rates.items() if name != "lr" and rate == rates["lr"]}
+    return settings
 
 
 def _rewards(algorithm: str, dataset: str, normalize: bool | None, scale: float, shift: float) -> dict[str, float]:
