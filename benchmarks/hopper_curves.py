@@ -19,11 +19,12 @@ SIZES = {"mixed": 200_000, "small": 20_000}
 OFFLINE = "bc td3_bc iql rebrac cql bc_10 awac cal_ql spot sac sac_n edac lb_sac dt bcq bear brac_p brac_v awr crr"
 SHORT = {"preset": "quick", "seed": 1, "steps": 20_000, "eval_every": 4000}  # The data's mix was chosen on seed 0.
 OWN = {name: {"steps": 4000, "eval_every": 1000} for name in ("lb_sac", "dt")}
-OWN["rebrac"] = {"batch_size": 256, "actor_cloning": 0.1, "seed": 2}  # Its default of 0.01 was tried on seed 1.
+# Chosen on seed 0, after `actor_cloning` 0.01 and 0.1 had failed on seeds 1 and 2.
+OWN["rebrac"] = {"batch_size": 256, "hidden": (128,) * 3, "actor_cloning": 0.02, "polyak": 0.02, "seed": 3}
 TUNING = {"steps": 8000, "online_steps": 32_000}
 RUNS = {name: (name, "mixed", SHORT | OWN.get(name, {})) for name in OFFLINE.split()}
 RUNS |= {f"{name}-tuned": (name, "small", SHORT | TUNING) for name in ("awac", "iql")}
-RUNS["sac-online"] = "sac", None, {"steps": 250_000}
+RUNS["sac-online"] = "sac", None, {"steps": 300_000}
 RUNS["ppo-online"] = "ppo", None, {"steps": 1_000_000, "eval_every": 50_000}
 
 

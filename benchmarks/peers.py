@@ -1,9 +1,7 @@
-"""Running the peers' own code from where the user has it, on the same made-up data as stitchrl."""
+"""Running OGBench's own code from where the user has it, on the same made-up data as stitchrl."""
 
 import importlib
-import importlib.util
 import sys
-import types
 from pathlib import Path
 
 import numpy as np
@@ -45,13 +43,3 @@ def ogbench_agent(checkout, name, dataset, **changes):
     sampler = getattr(datasets, config["dataset_class"])(compact, config)
     actions = dataset.actions.max(keepdims=True) if config["discrete"] else dataset.actions[:1]
     return importlib.import_module("agents").agents[name].create(0, dataset.observations[:1], actions, config), sampler
-
-
-def unifloral_iql(checkout):
-    """The module `algorithms/iql.py` of github.com/EmptyJackson/unifloral, without its data and logging libraries."""
-    for unused in ("d4rl", "gym", "wandb"):
-        sys.modules.setdefault(unused, types.ModuleType(unused))
-    spec = importlib.util.spec_from_file_location("unifloral_iql", Path(checkout) / "algorithms" / "iql.py")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module

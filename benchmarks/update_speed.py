@@ -1,6 +1,6 @@
-"""Milliseconds an update, beside the peers in one run, with sampling included and compilation left out.
+"""Milliseconds an update, beside OGBench in one run, with sampling included and compilation left out.
 
-    python benchmarks/update_speed.py --ogbench PATH --unifloral PATH
+    python benchmarks/update_speed.py --ogbench PATH
 
 The contestants take turns for several rounds, and each figure is the median round. `--seeds 8` trains eight seeds
 together, as on a GPU, against eight times the peer's single run.
@@ -12,9 +12,8 @@ import statistics
 import time
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from peers import AGENTS, ogbench_agent, random_dataset, unifloral_iql
+from peers import AGENTS, ogbench_agent, random_dataset
 
 from stitchrl.algorithms import ALGORITHMS, Spec
 from stitchrl.policies.learned import Units
@@ -57,24 +56,6 @@ def ogbench(checkout, name, dataset):
     return run
 
 
-def unifloral(checkout, dataset):
-    peer, obs, act = unifloral_iql(checkout), jnp.array(dataset.observations), jnp.array(dataset.actions)
-    args, moments, key = peer.Args(), (obs.mean(0), obs.std(0)), jax.random.PRNGKey(0)
-    actor, critics = peer.TanhGaussianActor(act.shape[1], *moments), peer.DualQNetwork(*moments)
-    value = peer.StateValueFunction(*moments)
-    nets = [(actor, [obs[0]]), (critics, [obs[0], act[0]]), (critics, [obs[0], act[0]]), (value, [obs[0]])]
-    carry = key, peer.AgentTrainState(*(peer.create_train_state(args, key, *net) for net in nets))
-    table = peer.Transition(obs[:-1], act[:-1], jnp.array(dataset.rewards[:-1]), obs[1:], jnp.zeros(len(obs) - 1, bool))
-    step = peer.make_train_step(args, actor.apply, critics.apply, value.apply, table)
-
-    def run(_):
-        nonlocal carry
-        carry = jax.block_until_ready(jax.lax.scan(step, carry, None, args.eval_interval)[0])  # Its own call length.
-        return args.eval_interval
-
-    return run
-
-
 def race(contestants, rounds, seconds=CHUNK_SECONDS):
     def seconds_each(run, count):
         began = time.perf_counter()
@@ -90,8 +71,7 @@ def race(contestants, rounds, seconds=CHUNK_SECONDS):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--ogbench", help="a checkout of OGBench")
-    parser.add_argument("--unifloral", help="a checkout of Unifloral")
+    parser.add_argument("--ogbench", required=True, help="a checkout of OGBench")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--agents", nargs="+", default=AGENTS, choices=AGENTS)
@@ -107,14 +87,10 @@ def main():
         print(f"| {name.upper()} | {theirs:.3g} | {cells} |", flush=True)
         return [theirs / mine for mine in times]
 
-    if args.ogbench:
-        dataset = random_dataset(29, 8)  # The size of antmaze-large-navigate-v0.
-        ratios = [row(name, ogbench(args.ogbench, name, dataset), dataset) for name in args.agents]
-        means = [statistics.geometric_mean(column) for column in zip(*ratios, strict=True)]
-        print(f"| Geometric mean | | | {means[0]:.2f} | | {means[1]:.2f} |")
-    if args.unifloral:
-        dataset = random_dataset(17, 6)  # The size of halfcheetah-medium-v2.
-        row("iql", unifloral(args.unifloral, dataset), dataset)
+    dataset = random_dataset(29, 8)  # The size of antmaze-large-navigate-v0.
+    ratios = [row(name, ogbench(args.ogbench, name, dataset), dataset) for name in args.agents]
+    means = [statistics.geometric_mean(column) for column in zip(*ratios, strict=True)]
+    print(f"| Geometric mean | | | {means[0]:.2f} | | {means[1]:.2f} |")
 
 
 if __name__ == "__main__":
