@@ -66,7 +66,7 @@ class Powderworld(BatchedEnv):
         if ((cells == WALL) != (BLANK == WALL)).any():
             raise UserError("'observations' is not a picture of Powderworld: its walls are not the border.")
         self.cells[ids], self.drift[ids], self.wind[ids] = cells, 0, 0
-        lit = cue.any(-1)
+        lit = np.asarray(cue.any(-1))
         stage = np.where(lit.all(1), 1, 2 * lit.any(1))
         self.pending[ids] = np.stack([stage, read_picture(cue.max(1)), lit.argmax(1) // BRUSH], axis=1)
         return self._look(ids)
