@@ -119,6 +119,7 @@ def test_batches_mix_as_each_algorithm_says(name, share, swings, monkeypatch):
         ("discrete_cql DATA", ("needs discrete actions", "continuous ones", "rebrac")),
         ("iql Pendulum-v1", ("learns from a dataset", "These fit: sac, ppo.")),
         ("sac CartPole-v1", ("needs continuous actions", "These fit: ppo.")),
+        ("sac Hoper-v4", ("Unknown environment", "Hopper-v4")),
         ("ppo CartPole-v1 --save-replay", ("replay buffer",)),
         ("sac Pendulum-v1 --standardize", ("this run has none",)),
     ],

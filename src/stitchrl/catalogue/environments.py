@@ -80,7 +80,7 @@ class Environment:
 
 
 def is_id(name: str) -> bool:
-    return not ogbench.parse(name) and (name in registry.ENVS or foreign.is_registered(name))
+    return name in registry.ENVS or foreign.is_registered(name)
 
 
 def named(env: Any) -> Environment:

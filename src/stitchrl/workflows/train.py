@@ -12,6 +12,7 @@ from .. import settings as settings_module
 from .. import user_code
 from ..algorithms import ALGORITHMS, Budget, Rollouts
 from ..algorithms.protocol import phases_of
+from ..catalogue import ogbench
 from ..data.spaces import Box, width
 from ..errors import UserError, unknown
 from ..nn import Spec
@@ -61,7 +62,7 @@ def train(
     twin = None if choice.sha256 or choice.own_values else ALGORITHMS.get(f"discrete_{choice.name}")
     if not twin:  # A misspelt setting need not wait for the data.
         configure.requested(choice, config, settings)
-    data = None if _is_environment(dataset) else load_dataset(dataset, source)
+    data = None if _is_environment(dataset, choice) else load_dataset(dataset, source)
     if data:
         fitting.require_vectors(data.label, data.observations)
         if twin and not isinstance(data.action_space, Box):
@@ -135,13 +136,15 @@ def train(
         return training.execute(together=1 if debug else _cores() if jax.default_backend() == "cpu" else seeds)
 
 
-def _is_environment(given: Any) -> bool:
+def _is_environment(given: Any, choice: configure.Choice) -> bool:
     if not isinstance(given, str):
         return callable(given)
     if user_code.names_file(given):
         return True
-    if Path(given).expanduser().exists():
+    if Path(given).expanduser().exists() or ogbench.parse(given):
         return False
+    if getattr(choice.default, "from_scratch", False) and re.fullmatch(r"[A-Z]\w*-v\d+", given):
+        return True  # It looks like one of Gymnasium's, so a misspelling is looked for among those.
     from ..catalogue import environments
 
     return environments.is_id(given)

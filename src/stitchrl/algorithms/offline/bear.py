@@ -1,4 +1,4 @@
-"""BEAR, which keeps the actor within an MMD of the data's actions (Kumar et al. 2019, arXiv:1906.00949).
+"""BEAR: an actor kept within an MMD of the data's actions (Kumar et al. 2019, arXiv:1906.00949).
 
 As in D4RL's baselines, with the form of the MMD and its four samples a side from d3rlpy's reproduction.
 """

@@ -1,4 +1,4 @@
-"""EDAC, SAC-N whose critics are pushed to disagree off the data (An et al. 2021, arXiv:2110.01548), as in CORL.
+"""EDAC: SAC-N whose critics are pushed to disagree off the data (An et al. 2021, arXiv:2110.01548), as in CORL.
 
 Departure: weights start within ±1/√inputs. CORL's ensemble layers use ±1/√outputs, by a transposition.
 """

@@ -1,4 +1,4 @@
-"""LB-SAC, SAC-N with a large batch and few critics (Nikulin et al. 2022, arXiv:2211.11092), as in CORL.
+"""LB-SAC: SAC-N with a large batch and few critics (Nikulin et al. 2022, arXiv:2211.11092), as in CORL.
 
 Departures: weights start within ±1/√inputs. CORL's ensemble layers use ±1/√outputs, by a transposition, which starts
 each critic's output layer at ±1. With `layer_norm`, each critic has its own scales, where CORL shares one set.

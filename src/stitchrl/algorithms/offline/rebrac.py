@@ -1,4 +1,4 @@
-"""ReBRAC, TD3 with cloning terms in the actor and in the target (Tarasov et al. 2023, arXiv:2305.09836), as in CORL.
+"""ReBRAC: TD3 with cloning terms in the actor and in the target (Tarasov et al. 2023, arXiv:2305.09836), as in CORL.
 
 Departure: the actor's target moves towards the actor after its step. CORL's moves towards the one from before.
 """

@@ -1,4 +1,4 @@
-"""SAC-N, soft actor-critic that trusts the lowest of many critics (An et al. 2021, arXiv:2110.01548), as in CORL.
+"""SAC-N: soft actor-critic that trusts the lowest of many critics (An et al. 2021, arXiv:2110.01548), as in CORL.
 
 Departure: weights start within ±1/√inputs. CORL's ensemble layers use ±1/√outputs, by a transposition.
 """
