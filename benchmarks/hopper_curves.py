@@ -26,7 +26,7 @@ OWN["cal_ql"] = {"conservatism": 10, "max_backup": False, "standardize": True, "
 TUNING = {"steps": 8000, "online_steps": 32_000}
 RUNS = {name: (name, "mixed", SHORT | OWN.get(name, {})) for name in OFFLINE.split()}
 RUNS |= {f"{name}-tuned": (name, "small", SHORT | TUNING) for name in ("awac", "iql")}
-RUNS["sac-online"] = "sac", None, {"steps": 300_000}
+RUNS["sac-online"] = "sac", None, {"steps": 325_000}
 RUNS["ppo-online"] = "ppo", None, {"steps": 1_000_000, "eval_every": 50_000}
 
 
