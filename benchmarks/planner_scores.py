@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 import stitchrl
-from stitchrl.collect.maze import RECIPES
+from stitchrl.collect.recipes import RECIPES
 
 
 def main():

@@ -8,9 +8,10 @@ from .errors import DivergedError, RenderError, UserError
 
 if TYPE_CHECKING:
     from .workflows.collect import collect_dataset
-    from .workflows.data import convert_dataset, download_dataset, generate_dataset, inspect_dataset, load_dataset
+    from .workflows.data import convert_dataset, download_dataset, inspect_dataset, load_dataset
     from .workflows.envs import make_env, make_vector_env
     from .workflows.evaluate import evaluate
+    from .workflows.generate import generate_dataset
     from .workflows.policies import load_policy
     from .workflows.train import train
 
@@ -34,9 +35,10 @@ __all__ = [
 
 _VERBS = {
     "collect": ("collect_dataset",),
-    "data": ("convert_dataset", "download_dataset", "generate_dataset", "inspect_dataset", "load_dataset"),
+    "data": ("convert_dataset", "download_dataset", "inspect_dataset", "load_dataset"),
     "envs": ("make_env", "make_vector_env"),
     "evaluate": ("evaluate",),
+    "generate": ("generate_dataset",),
     "policies": ("load_policy",),
     "train": ("train",),
 }

@@ -92,9 +92,7 @@ def download(name: str, folder: Path | None = None, mirror: str | None = None) -
 
 def regenerating(name: Name) -> str:
     """How to do without the official file."""
-    if name.family.startswith("pointmaze"):
-        return f"use regenerated data: --source generate, or stitchrl data generate {name.file}"
-    return "regenerate it with OGBench's data_gen_scripts (stitchrl data generate has no recipe for it)"
+    return f"use regenerated data: --source generate, or stitchrl data generate {name.file}"
 
 
 def generated_path(name: str, variant: str = "") -> Path:

@@ -33,7 +33,7 @@ def main(argv: list[str] | None = None) -> int:
             f"The disk is full ({error.strerror}). What was saved is intact: make room, and repeat the command.", 1
         )
     except KeyboardInterrupt:
-        return _fail("Interrupted. A run or a download resumes when you repeat its command.", 130)
+        return _fail("Interrupted. A run, a download or a dataset resumes when you repeat its command.", 130)
     return 0
 
 

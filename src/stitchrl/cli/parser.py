@@ -106,7 +106,12 @@ def build() -> Parser:
     generate = command(actions, "generate", "regenerate an OGBench dataset by its recipe")
     generate.add_argument("name", metavar="NAME")
     generate.add_argument("--episodes", type=int, metavar="N", help="default: as many as the published dataset")
+    generate.add_argument("--length", type=int, metavar="N", help="the rows in each episode")
+    generate.add_argument("--noise", type=float, metavar="X", help="the noise on actions, or on the plan")
+    generate.add_argument("--epsilon", type=float, metavar="X", help="the chance of a random action or stroke")
     generate.add_argument("--seed", type=int, default=0, metavar="S")
+    generate.add_argument("--states", metavar="FILE", help="draw a visual- dataset from this file, or from: official")
+    generate.add_argument("--workers", type=int, metavar="N", help="processes (default: one for each core)")
     generate.add_argument("--out", metavar="FILE", help="default: under STITCHRL_HOME")
 
     listing = command(commands, "list", "list algorithms, environments or datasets")

@@ -1,5 +1,7 @@
 """A batch of MuJoCo simulations that behave as they did in 2024, when the published datasets were recorded."""
 
+import os
+
 import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
@@ -21,7 +23,8 @@ class Physics:
         for geom in spec.geoms:
             geom.margin /= 2
         self.model, self.count, self.substeps = spec.compile(), count, substeps
-        self.batch = Batch(self.model, count, nthread=int(count == 1))
+        threads = 1 if count == 1 else int(os.environ.get("STITCHRL_THREADS") or 0)  # With 0, it takes every core.
+        self.batch = Batch(self.model, count, nthread=threads)
         self.qpos, self.qvel, self.ctrl = (self.batch.bind(name) for name in ("qpos", "qvel", "ctrl"))
         self.warmstart = self.batch.bind("qacc_warmstart")
 

@@ -1,13 +1,10 @@
-"""Loading, inspecting, downloading, converting and regenerating datasets. None of it needs JAX."""
+"""Loading, inspecting, downloading and converting datasets. None of it needs JAX."""
 
 import math
-import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
-
-import filelock
 
 from .. import files
 from ..catalogue import datasets, ogbench, relabel
@@ -17,8 +14,6 @@ from ..data.dataset import Dataset
 from ..data.spaces import describe
 from ..errors import UserError, unknown
 from .output import Result, say
-
-MAX_GENERATED_ROWS = 100_000_000  # Regenerated data is built in memory.
 
 
 def load_dataset(dataset: str | Path | Dataset, source: str | None = None) -> Dataset:
@@ -49,6 +44,8 @@ def _open(dataset: str | Path | Dataset, source: str | None) -> Dataset:
         return _adopt(dataset)
     name = str(dataset)
     if source == "generate" and (parts := ogbench.parse(name)) and not datasets.find_file(parts.file, source):
+        from .generate import generate_dataset
+
         generate_dataset(parts.file)
     return datasets.open_dataset(name, source)
 
@@ -142,49 +139,3 @@ def convert_dataset(
     return Result(
         files=list(map(str, written)), episodes=opened.episodes, steps=opened.steps, source=opened.provenance.source
     )
-
-
-def generate_dataset(
-    name: str, *, episodes: int | None = None, seed: int = 0, out: str | Path | None = None
-) -> Dataset:
-    """Regenerate an OGBench dataset by its published recipe, with a tenth as many episodes again for validation.
-
-    Without `out` it is kept under STITCHRL_HOME, apart from the official files, and is made only once.
-    """
-    from ..collect import maze
-
-    if name not in maze.RECIPES:
-        if (parts := ogbench.parse(name)) and parts.file in maze.RECIPES:
-            raise UserError(f"{name} is labelled when it is loaded. Generate {parts.file}, which it is made from.")
-        if parts:
-            raise UserError(f"stitchrl has no recipe for {name}. See: stitchrl list datasets")
-        raise unknown("dataset", name, maze.RECIPES, "See: stitchrl list datasets")
-    recipe = maze.RECIPES[name]
-    episodes = recipe.episodes if episodes is None else episodes
-    if not 1 <= episodes <= (limit := MAX_GENERATED_ROWS // recipe.rows):
-        raise UserError(f"--episodes must be from 1 to {limit:,} for {name}, not {episodes}.")
-    if seed < 0:
-        raise UserError(f"--seed must be at least 0, not {seed}.")
-
-    def make(path: Path) -> None:
-        files.refuse_existing(path, io.validation_path(path))
-        format = io.format_of(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if shutil.disk_usage(path.parent).free < (size := episodes * recipe.rows * recipe.row_bytes):
-            raise UserError(f"{name} needs about {size / 1e6:,.0f} MB, and the disk of {path.parent} has less free.")
-        say(f"Generating {name}: {episodes:,} episodes of {recipe.rows:,} steps, seed {seed}.")
-        held_out = maze.generate(name, max(1, episodes // 10), seed, split=1)
-        io.write(replace(maze.generate(name, episodes, seed, split=0), validation=held_out), path, format)
-
-    if out is not None:
-        make(path := Path(out).expanduser())
-        return io.read(path)
-    path = ogbench.generated_path(
-        name, "" if (episodes, seed) == (recipe.episodes, 0) else f"-episodes{episodes}-seed{seed}"
-    )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(path.with_suffix(".lock")):  # Runs that start together wait for one of them to make it.
-        if not path.exists():
-            files.remove(io.validation_path(path))  # From a process that was killed between the two files.
-            make(path)
-    return io.read(path)

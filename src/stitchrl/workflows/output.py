@@ -24,8 +24,10 @@ def say(text: str) -> None:
 
 
 @contextmanager
-def progress_display(done: int, total: int, unit: str = "updates") -> Iterator[Callable[[int, str], None]]:
-    """Yields a function that takes the updates done so far, and a remark."""
+def progress_display(
+    done: int, total: int, unit: str = "updates", first: str = "compiling"
+) -> Iterator[Callable[[int, str], None]]:
+    """Yields a function that takes the amount done so far, and a remark. `first` stands until then."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn
 
@@ -36,7 +38,7 @@ def progress_display(done: int, total: int, unit: str = "updates") -> Iterator[C
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
     ) as bar:
-        task = bar.add_task("compiling", total=total, completed=done)
+        task = bar.add_task(first, total=total, completed=done)
 
         def show(done: int, remark: str) -> None:
             nonlocal origin, said

@@ -23,6 +23,8 @@ RETURN = (0.3, -0.07, 0.02), (0.45, 0.18, 0.02)  # Where Scene puts a cube that 
 
 
 class Manipulation(GoalEnv):
+    returns_cubes = True  # See `_return_escaped_cubes`. The datasets were collected without it.
+
     def __init__(self, num_envs: int, table: str, **arguments: Any) -> None:
         self.table = layout = Table(table)
         physics, buttons = Servos(layout.build(display=False), num_envs), len(layout.buttons)
@@ -98,7 +100,7 @@ class Manipulation(GoalEnv):
         self.physics.step(ids)
         self._wrench[rows] = self._sensed[rows]
         kinematics.press(ids, before, self._heights, self.table.toggles, self.buttons)
-        if self._damping is not None:
+        if self._damping is not None and self.returns_cubes:
             self._return_escaped_cubes(ids)
 
     def _return_escaped_cubes(self, ids: np.ndarray) -> None:

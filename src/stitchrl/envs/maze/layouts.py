@@ -49,6 +49,14 @@ class Layout:
                 raise UserError(f"{what}: cell ({row}, {column}) is a wall, or is off the map. Cells count from 0.")
         return cells
 
+    def inside(self, xy: np.ndarray) -> np.ndarray:
+        """The cell at each place. For something that has gone over the outer wall, the nearest one within."""
+        return np.minimum(np.maximum(cells_at(xy), 1), np.subtract(self.walls.shape, 2))
+
+    def waypoints(self, xy: np.ndarray, goals: np.ndarray) -> np.ndarray:
+        """Where to head from each place, to get to its goal cell."""
+        return centres(self.next_cells(self.inside(xy), goals))
+
     def next_cells(self, cells: np.ndarray, goals: np.ndarray) -> np.ndarray:
         """The next cell on a shortest path to each goal, or the same cell at the goal."""
         options = cells[:, None] + np.concatenate([[(0, 0)], NEIGHBOURS])

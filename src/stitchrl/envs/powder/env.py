@@ -14,6 +14,7 @@ from .world import AREA, COLOURS, ELEMENTS, SIDE, WALL, World, draw, put, read_p
 BRUSH, CHOICES = 4, 8
 BLANK = np.pad(np.zeros((SIDE - 2, SIDE - 2), np.uint8), 1, constant_values=WALL).ravel()
 CUES = (COLOURS * 255.0).astype(np.uint8)
+EMPTY_PICTURE = np.pad(CUES[BLANK], ((0, 0), (0, 3))).reshape(SIDE, SIDE, 6)
 u64 = np.uint64
 
 

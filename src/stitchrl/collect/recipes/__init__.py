@@ -1,0 +1,73 @@
+"""How each of OGBench's datasets was collected. The figures are those of its `data_gen_scripts` (v1.2.1)."""
+
+import importlib
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ...catalogue import ogbench
+
+if TYPE_CHECKING:
+    from .episodes import Behaviour
+
+# The module that plays each family, and about how long one of its rows takes a core, in microseconds.
+FAMILIES = {
+    "pointmaze": ("maze", 1),
+    "antmaze": ("maze", 170),
+    "humanoidmaze": ("maze", 110),
+    "antsoccer": ("soccer", 210),
+    "cube": ("table", 450),
+    "scene": ("table", 550),
+    "puzzle": ("table", 650),
+    "powderworld": ("powder", 15),
+}
+SIZES = {  # Episodes and rows, by the first of these whose words are all in the name.
+    "humanoidmaze giant navigate": (1000, 4001),
+    "humanoidmaze navigate": (1000, 2001),
+    "humanoidmaze giant stitch": (10_000, 401),
+    "humanoidmaze stitch": (5000, 401),
+    "antsoccer medium navigate": (4000, 1001),
+    "antsoccer medium stitch": (8000, 501),
+    "giant navigate": (500, 2001),
+    "stitch": (5000, 201),
+    "explore": (10_000, 501),
+    **dict.fromkeys(("triple", "4x5", "powderworld medium"), (3000, 1001)),
+    **dict.fromkeys(("quadruple", "4x6", "hard"), (5000, 1001)),
+    "": (1000, 1001),
+}
+NOISES = {"pointmaze": 0.5, "explore": 1.0, "powderworld": None, "play": 0.1, "noisy": 0.1, "": 0.2}
+EPSILONS = {"powderworld": 0.5, "puzzle noisy": 0.2, "noisy": 0.1, "play": 0.0, "": None}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    env_id: str  # Always the one with state observations.
+    kind: str
+    episodes: int
+    length: int  # The rows in each.
+    noise: float | None  # None where the recipe has no such thing.
+    epsilon: float | None  # The chance of a random action.
+    seed: int = 0
+
+    @property
+    def family(self) -> str:
+        return self.env_id.partition("-")[0]
+
+    @property
+    def seconds_a_row(self) -> float:
+        return 1e-6 * FAMILIES[self.family][1]
+
+    @property
+    def behaviour(self) -> "type[Behaviour]":
+        return importlib.import_module(f"{__name__}.{FAMILIES[self.family][0]}").BEHAVIOUR
+
+
+def _published(name: ogbench.Name) -> Recipe:
+    words = set(str(name).split("-"))
+    size, noise, epsilon = (
+        next(value for key, value in table.items() if words.issuperset(key.split()))
+        for table in (SIZES, NOISES, EPSILONS)
+    )
+    return Recipe(name.env_id.removeprefix("visual-"), name.kind, *size, noise, epsilon)  # type: ignore[misc, arg-type]
+
+
+RECIPES = {name: _published(ogbench.names()[name]) for name in ogbench.scores()}

@@ -1,0 +1,100 @@
+"""Playing a recipe. An episode depends on the seed, its split and its number alone, and not on those beside it."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ...envs.registry import make_batched
+from ...errors import DivergedError, UserError
+from . import Recipe
+
+Arrays = dict[str, np.ndarray]
+Episode = tuple[int, int]  # The split (0 for training, 1 for validation), and the number within it.
+ATTEMPTS = 100
+
+
+class Behaviour:
+    """Plays one episode in each environment of a batch. Each draws only from its own generator."""
+
+    def __init__(self, recipe: Recipe, env: Any, rngs: list[np.random.Generator]) -> None:
+        self.recipe, self.env, self.rngs = recipe, env, rngs
+
+    def begin(self) -> np.ndarray:
+        """Reset the environments, and return their observations."""
+        raise NotImplementedError
+
+    def act(self, step: int, observations: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def react(self, step: int, success: np.ndarray) -> None:
+        """Called once that step has been taken."""
+
+    def sound(self, arrays: Arrays) -> np.ndarray:
+        """Which of these episodes to keep. The others are played again."""
+        return np.ones(len(self.rngs), bool)
+
+    def reset(self, **options: Any) -> np.ndarray:
+        return self.env.reset(seed=[int(rng.integers(2**63)) for rng in self.rngs], options=options)[0]
+
+
+@lru_cache(maxsize=4)
+def _simulators(env_id: str, count: int) -> Any:
+    return make_batched(env_id, count, terminate_at_goal=False)
+
+
+def blank(recipe: Recipe, *lead: int) -> Arrays:
+    """The published arrays, with these leading axes."""
+    env = _simulators(recipe.env_id, 1)
+    spaces = {"observations": env.single_observation_space, "actions": env.single_action_space}
+    kinds = {"f": np.float32, "u": np.uint8, "i": np.int32}
+    arrays = {key: np.empty((*lead, *space.shape), kinds[space.dtype.kind]) for key, space in spaces.items()}
+    for key, state in _states(env).items():
+        arrays[key] = np.empty((*lead, *state.shape[1:]), np.float32 if state.dtype.kind == "f" else state.dtype)
+    return arrays
+
+
+def _states(env: Any) -> Arrays:
+    return {key: env._state()[key] for key in env.restored_from if key != "observations"}
+
+
+def play(recipe: Recipe, episodes: Sequence[Episode]) -> Arrays:
+    """Their rows, one episode after another."""
+    arrays, left = _attempt(recipe, episodes, 0)
+    for attempt in range(1, ATTEMPTS):
+        if not len(left):
+            break
+        again, failed = _attempt(recipe, [episodes[i] for i in left], attempt)
+        for key, array in arrays.items():
+            array[left] = again[key]
+        left = left[failed]
+    if len(left):
+        raise UserError(f"An episode in {recipe.env_id} went wrong {ATTEMPTS} times. Lower --length or --noise.")
+    return {key: array.reshape(-1, *array.shape[2:]) for key, array in arrays.items()}
+
+
+def _attempt(recipe: Recipe, episodes: Sequence[Episode], attempt: int) -> tuple[Arrays, np.ndarray]:
+    """Arrays of `[episodes, length, ...]`, and which of the episodes failed."""
+    env, ids = _simulators(recipe.env_id, len(episodes)), np.arange(len(episodes))
+    rngs = [np.random.default_rng([recipe.seed, *episode, *[attempt] * bool(attempt)]) for episode in episodes]
+    behaviour, arrays, states = (
+        recipe.behaviour(recipe, env, rngs),
+        blank(recipe, len(ids), recipe.length),
+        _states(env),
+    )
+    try:
+        observations = behaviour.begin()
+        for step in range(recipe.length):
+            actions = behaviour.act(step, observations)
+            for key, values in (states | {"observations": observations, "actions": actions}).items():
+                arrays[key][:, step] = values
+            observations, success, *_ = env.advance(ids, actions)
+            behaviour.react(step, success > 0)
+    except DivergedError:  # It stops the whole batch, so each episode is played alone to find the one at fault.
+        if len(ids) == 1:
+            return arrays, ids
+        alone = [_attempt(recipe, [episode], attempt) for episode in episodes]
+        arrays = {key: np.concatenate([own[key] for own, _ in alone]) for key in arrays}
+        return arrays, np.flatnonzero([len(failed) for _, failed in alone])
+    return arrays, np.flatnonzero(~behaviour.sound(arrays))

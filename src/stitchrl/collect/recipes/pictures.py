@@ -1,0 +1,47 @@
+"""The `visual-` datasets: a picture of each row of a state dataset."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ...data.dataset import Dataset
+from ...envs.registry import make_batched
+from ...errors import UserError
+from .episodes import Arrays
+
+SECONDS_A_ROW = 0.02  # On one core, with no GPU.
+
+
+@lru_cache(maxsize=1)
+def _camera(env_id: str) -> Any:
+    (env := make_batched(env_id, 1)).reset(seed=0)
+    return env
+
+
+def blank(env_id: str) -> np.ndarray:
+    """The observations, with no rows. A machine that cannot draw is refused here."""
+    return np.zeros((0, *_camera(env_id).single_observation_space.shape), np.uint8)
+
+
+def check(env_id: str, dataset: Dataset) -> None:
+    """Refuse a dataset whose states are not this environment's."""
+    env = _camera(env_id)
+    for key in env.restored_from:
+        wanted, held = env._state()[key].shape[1:], dataset.extras.get(key)
+        if held is None or held.shape[1:] != wanted:
+            found = "there is none" if held is None else f"it has shape {held.shape}"
+            raise UserError(f"{dataset.label}: {env_id} is drawn from '{key}', of {wanted[0]} columns, and {found}.")
+
+
+def states_of(env_id: str, dataset: Dataset, rows: slice) -> Arrays:
+    states = {key: np.array(dataset.extras[key][rows]) for key in _camera(env_id).restored_from}
+    if "teleport" in env_id and np.ndim(dataset.observations) == 2:
+        # After a jump, `qpos` is at the exit while the observation is still of the entrance.
+        states["qpos"][:, :2] = dataset.vectors(rows)[:, :2]
+    return states
+
+
+def draw(env_id: str, states: Arrays) -> Arrays:
+    env, rows = _camera(env_id), range(len(states["qpos"]))
+    return {"observations": np.concatenate([env.restore({k: x[i : i + 1] for k, x in states.items()}) for i in rows])}

@@ -1,0 +1,23 @@
+"""How much of this machine the process may use."""
+
+import os
+from pathlib import Path
+
+# Each version of Linux's control groups: how /proc/self/cgroup names the controller, its folder, and its limit's file.
+GROUPS = ("", "/sys/fs/cgroup", "memory.max"), ("memory", "/sys/fs/cgroup/memory", "memory.limit_in_bytes")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def memory() -> float:
+    """In bytes: what is installed, or less if a container or a scheduler sets a limit."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else float("inf")]
+    membership = Path("/proc/self/cgroup")
+    own = dict(line.split(":", 2)[1:] for line in membership.read_text().splitlines()) if membership.exists() else {}
+    for controller, root, name in GROUPS:
+        group = Path(own.get(controller, "/").lstrip("/"))
+        found = (Path(root, folder, name) for folder in (group, *group.parents))
+        limits += [int(text) for file in found if file.exists() and (text := file.read_text().strip()).isdigit()]
+    return min(limits)
