@@ -113,8 +113,11 @@ def test_the_compiled_loop_equals_single_updates_vmapped_over_the_float_settings
     assert_apart(faster, same)
 
 
-def test_seeds_trained_together_equal_separate_runs(whole):
-    engine = whole.engine
+def test_seeds_trained_together_equal_separate_runs():
+    """Each algorithm's update has been vmapped above. The rest is the engine's, so one algorithm stands for all."""
+    data = data_for(False)
+    units = Units(np.zeros(CELLS, np.float32), np.ones(CELLS, np.float32), data.action_space)
+    engine = Engine(settings.replace(ALGORITHMS["td3_bc"](), SMALL), Spec(CELLS, 1), data, units, "float32")
     together = engine.advance_together([engine.init(0), engine.init(1)], [0, 1], 0, STEPS)
     separate = [engine.advance([engine.init(seed)], [seed], 0, STEPS)[0] for seed in (0, 1)]
     assert_close(together, separate)

@@ -16,7 +16,7 @@ ROW = Dataset(np.zeros((2, 1)), np.zeros((2, 1)), np.array([2]), np.ones(1, bool
 
 def resolved(algorithm, preset, **wanted):
     choice = configure.choose(algorithm)
-    learner, run = configure.resolve(choice, ROW, preset, configure.requested(choice, None, wanted)[0])
+    learner, run = configure.resolve(choice, ROW, preset, configure.requested(choice, None, {}, wanted)[0])
     return settings.flatten(run) | settings.flatten(learner)
 
 
@@ -24,7 +24,7 @@ def test_each_of_the_459_configs_gives_the_same_settings_as_a_preset_and_as_a_fi
     assert len(corl.configs()) == 459
     for (mode, algorithm, dataset), config in corl.configs().items():
         Path("corl.yaml").write_text("\n".join(f"{key}: {value}" for key, value in config.items()))
-        wanted = configure.requested(configure.choose(algorithm), "corl.yaml", {})[0]
+        wanted = configure.requested(configure.choose(algorithm), "corl.yaml", configure.written_in("corl.yaml"), {})[0]
         assert ("online_steps" in wanted) == (mode == "finetune")
         online = {"online_steps": wanted["online_steps"]} if mode == "finetune" else {}
         assert resolved(algorithm, dataset, **online) == resolved(algorithm, "paper", **wanted), (algorithm, dataset)

@@ -60,8 +60,8 @@ def test_all_510_presets_equal_the_reference_table(real):
     for row in rows:
         found = resolved(row.pop("algorithm"), name := row.pop("dataset"))
         found |= {
-            "encoder": ogbench_rows()[name]["pixels:encoder"],
-            "p_aug": ogbench_rows()[name]["pixels:shift_probability"],
+            "encoder": found["pixels.encoder"] if name.startswith(("visual", "powder")) else "none",
+            "p_aug": found["pixels.shift_probability"],
         }
         found["actor_p_trajgoal"] = 1 - found["batch.actor_goals.random"]
         for key, value in row.items():

@@ -69,7 +69,7 @@ def test_settings_layer_as_defaults_preset_file_and_flags(cli, maze):
         ("train", ["ALGORITHM", "--help"]),
         ("train hiqll x.hdf5", ["Did you mean hiql"]),
         ("train hiql pointmaze-medum-stitch-v0", ["Did you mean pointmaze-medium-stitch-v0"]),
-        ("train hiql antmaze-large-navigate-v0 --source generate", ["no recipe"]),
+        ("train iql x.hdf5 --pixels.frames 3", ["for images"]),
         ("train iql x.hdf5 --expectil 0.9", ["Did you mean expectile"]),
         ("train iql x.hdf5 --presets quick", ["Did you mean preset"]),
         ("train iql x.hdf5 --lr fast", ["lr must be a number"]),
@@ -93,7 +93,10 @@ def test_settings_layer_as_defaults_preset_file_and_flags(cli, maze):
         ("evaluate nowhere", ["not a training run"]),
         ("evaluate nowhere --episode 3", ["Did you mean --episodes"]),
         ("data convert x.hdf5 y.csv", [".npz"]),
-        ("data generate pointmaze-large-stitch-v0 --episodes 999999999", ["--episodes must be from 1 to"]),
+        (
+            "data generate pointmaze-large-stitch-v0 --episodes 999999999",
+            ["--episodes must be a whole number from 1 to"],
+        ),
         ("list env", ["Did you mean envs"]),
     ],
 )

@@ -28,6 +28,7 @@ class Algorithm(Protocol):
     - `adapt(dataset)`: values for those of its settings that are None and follow from the data.
     - `run_defaults`: a class-level mapping of run settings, such as `{"standardize": True}`.
     - `actions`: a class-level "continuous" or "discrete", if it cannot take both.
+    - `takes_images`: a class-level False, if some network of its own would get them with no encoder.
     - `from_scratch`: a class-level True, if it can learn in an environment with no dataset.
     - A field `discount`, which also shapes geometric goals.
     - A field `schedule_steps`. If it is None it becomes the run's length, and the run cannot then be extended.
@@ -63,6 +64,10 @@ class Phase:
 def phases_of(algorithm: Algorithm, budget: Budget) -> list[Phase]:
     own = getattr(algorithm, "phases", lambda _: [Phase("offline", budget.steps, algorithm.update)])
     return [phase for phase in own(budget) if phase.steps]
+
+
+def has_online_phase(algorithm: Algorithm) -> bool:
+    return any(phase.explorer for phase in phases_of(algorithm, Budget(1, 1)))
 
 
 def either(value: float | None, otherwise: float) -> float:

@@ -1,33 +1,70 @@
 """Big files unpack once into memory-mapped `.npy` arrays. The cache is disposable: delete it at any time."""
 
 import json
+import shutil
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
-from .. import files
+from .. import files, machine
+from ..errors import UserError
 from .dataset import Dataset, Provenance
 from .formats.table import observations_in, under
 
 MIN_BYTES = 1 << 26
 READERS_VERSION = 2  # Raise it when a reader changes what it makes of a file.
 PER_EPISODE = ("ends", "terminated", "truncated")
+Unpack = Callable[[IO[bytes], int], np.ndarray]  # From the stream of a `.npy` file, and its size.
 
 
-def cached(sha256: str, read: Callable[[], Dataset]) -> Dataset:
+def cached(sha256: str, read: Callable[[Unpack], Dataset]) -> Dataset:
     """The dataset with this hash, from the cache if it is there."""
     folder = files.home() / "cache" / "arrays" / f"{sha256}-{READERS_VERSION}"
     with suppress(OSError, ValueError, EOFError):
         return _load(folder)
-    dataset = read()
-    if sum(array.nbytes for array in dataset.arrays().values()) >= MIN_BYTES:
-        with suppress(OSError, ValueError, EOFError):  # A full or read-only disk costs time, not the run.
-            _store(dataset, folder)
-            return _load(folder)
-    return dataset
+    scratch = folder.with_name(f"{files.PARTIAL}{uuid.uuid4().hex}")
+    try:
+        dataset = read(partial(_unpack, scratch))
+        if sum(array.nbytes for array in dataset.arrays().values()) >= MIN_BYTES:
+            with suppress(OSError, ValueError, EOFError):  # A full or read-only disk costs time, not the run.
+                _store(dataset, folder)
+            with suppress(OSError, ValueError, EOFError):  # Another process may have stored it first.
+                return _load(folder)
+        return dataset
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _unpack(scratch: Path, stream: IO[bytes], size: int) -> np.ndarray:
+    """A big array goes straight to disk, so that it never has to fit in memory."""
+    if size >= MIN_BYTES:
+        free = 0
+        with suppress(OSError):
+            scratch.mkdir(parents=True, exist_ok=True)
+            free = shutil.disk_usage(scratch).free
+        if free > size:
+            with (file := scratch / uuid.uuid4().hex).open("wb") as copy:
+                shutil.copyfileobj(stream, copy, 1 << 20)
+            return np.asarray(np.load(file, mmap_mode="r"))
+        if size > machine.memory() / 2:
+            raise UserError(
+                f"An array of {size / 1e9:,.1f} GB must be unpacked into {scratch.parent}, which has room for "
+                f"{free / 1e9:,.1f} GB. Make room, or set STITCHRL_HOME to a folder on another disk."
+            )
+    return np.lib.format.read_array(stream, allow_pickle=False)
+
+
+def file_behind(array: np.ndarray) -> np.memmap | None:
+    """The memory map that this array is the whole of, if any."""
+    mapped = array.base
+    whole = isinstance(mapped, np.memmap) and (mapped.shape, mapped.dtype) == (array.shape, array.dtype)
+    return mapped if whole and array.flags.c_contiguous and Path(str(mapped.filename)).exists() else None  # type: ignore[return-value]
 
 
 def _store(dataset: Dataset, folder: Path) -> None:
@@ -38,11 +75,14 @@ def _store(dataset: Dataset, folder: Path) -> None:
         "metadata": dataset.metadata,
         "provenance": asdict(dataset.provenance),
     }
-    with files.atomic(folder) as partial:
-        partial.mkdir()
+    with files.atomic(folder) as unfinished:
+        unfinished.mkdir()
         for number, array in enumerate(arrays.values()):  # Keys come from the file, so they never become paths.
-            np.save(partial / f"{number}.npy", np.ascontiguousarray(array), allow_pickle=False)
-        (partial / "index.json").write_text(json.dumps(index))
+            if (mapped := file_behind(array)) is not None:
+                Path(str(mapped.filename)).replace(unfinished / f"{number}.npy")
+            else:
+                np.save(unfinished / f"{number}.npy", np.ascontiguousarray(array), allow_pickle=False)
+        (unfinished / "index.json").write_text(json.dumps(index))
 
 
 def _load(folder: Path) -> Dataset:

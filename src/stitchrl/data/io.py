@@ -33,7 +33,7 @@ def read(path: Path) -> Dataset:
 
 
 def _read_one(path: Path) -> Dataset:
-    reader: Callable[[Path], Dataset]
+    reader: Callable[[Path], Dataset] | None
     if folder := minari.data_folder(path):
         reader, path = minari.read, folder
     elif path.is_dir():
@@ -41,7 +41,7 @@ def _read_one(path: Path) -> Dataset:
     elif not path.stat().st_size:
         raise UserError(f"{path} is empty (0 bytes). Export or download it again.")
     elif zipfile.is_zipfile(path):
-        reader = ogbench.read
+        reader = None
     elif h5py.is_hdf5(path):
         reader = _read_hdf5
     elif path.suffix and path.suffix.lower() in SUFFIXES:
@@ -52,7 +52,7 @@ def _read_one(path: Path) -> Dataset:
         )
     with reporting_damage(path):
         sha256 = files.sha256(*(file for file in files.files_in(path) if file == path or file.name[0] != "."))
-        dataset = cached(sha256, lambda: reader(path))
+        dataset = cached(sha256, lambda unpack: reader(path) if reader else ogbench.read(path, unpack))
     return replace(dataset, provenance=replace(dataset.provenance, path=str(path.resolve()), sha256=sha256))
 
 

@@ -44,13 +44,23 @@ class Table(NamedTuple):
     actions: Array
     rewards: Array | None
     columns: dict[str, Array]  # Whatever else the sampler asked for.
+    lags: Array | None = None  # With stacked frames: how far back each lies, and each row's place in its episode.
+    ages: Array | None = None
 
     @staticmethod
-    def of(dataset: Dataset, columns: dict[str, Array] | None = None) -> "Table":
-        return Table(leaves(dataset.observations), dataset.actions, dataset.rewards, columns or {})
+    def of(dataset: Dataset, columns: dict[str, Array] | None = None, frames: int = 1) -> "Table":
+        table = Table(leaves(dataset.observations), dataset.actions, dataset.rewards, columns or {})
+        if frames == 1:
+            return table
+        ages = np.arange(len(dataset.actions)) - np.repeat(dataset.starts, dataset.ends - dataset.starts)
+        return table._replace(lags=np.arange(frames)[::-1], ages=ages)
 
     def obs(self, rows: Array) -> Array:
-        return flatten({name: array[rows] for name, array in self.observations.items()})
+        """Frames lie side by side, oldest first. An episode's first stands in for those before it."""
+        count = len(rows)
+        if self.lags is not None and self.ages is not None:
+            rows = (rows[:, None] - self.lags.clip(max=self.ages[rows][:, None])).ravel()
+        return flatten({name: array[rows] for name, array in self.observations.items()}).reshape(count, -1)
 
     def action(self, rows: Array, discrete: bool) -> Array:
         actions = self.actions[rows]
@@ -92,6 +102,7 @@ class Sampler(Generic[Record]):
 
     has_goals: ClassVar[bool] = False
     needs_rewards: ClassVar[bool] = False
+    needs_whole_episodes: ClassVar[bool] = False  # They must not be cut where a task is complete.
     observation_fields: ClassVar[tuple[str, ...]] = ("obs", "next_obs")  # The record's fields that get standardised.
 
     def __post_init__(self) -> None:

@@ -87,6 +87,8 @@ class Windows(Transitions):
 class Histories(Windows):
     """Runs of logged actions, with the undiscounted `to_go` of each. `next_obs` is not meaningful."""
 
+    needs_whole_episodes: ClassVar[bool] = True
+
     def usable(self, dataset: Dataset) -> np.ndarray:
         super().usable(dataset)
         return dataset.lengths

@@ -134,6 +134,14 @@ def fields_of(observations: Any) -> Fields:
     return {name: tuple(np.shape(array)[1:]) for name, array in sorted(leaves(observations).items())}
 
 
+def image_fields(observations: Any) -> Fields:
+    """Those of a batch's fields that are images: bytes, at least 32 x 32, with any channels last."""
+    arrays = {name: np.asarray(array) for name, array in leaves(observations).items()}
+    return {
+        k: x.shape[1:] for k, x in arrays.items() if x.dtype == np.uint8 and x.ndim >= 3 and min(x.shape[1:3]) >= 32
+    }
+
+
 def width(fields: Fields) -> int:
     return sum(math.prod(shape) for shape in fields.values())
 

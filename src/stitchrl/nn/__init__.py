@@ -1,7 +1,7 @@
 """Layers, networks and action distributions."""
 
 from .distributions import Categorical, Distribution, Gaussian, Squashed
-from .heads import Actor, Bilinear, Ensemble, Options, Spec, SpreadActor, Values, to_sphere
+from .heads import Actor, Bilinear, Ensemble, Options, Spec, SpreadActor, Values, features, to_sphere
 from .layers import MLP, Architecture, LayerNorm, Linear, static
 from .precision import matmul
 from .quasimetric import Quasimetric
@@ -27,6 +27,7 @@ __all__ = [
     "Squashed",
     "Transformer",
     "Values",
+    "features",
     "matmul",
     "static",
     "to_sphere",

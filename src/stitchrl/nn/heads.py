@@ -1,7 +1,7 @@
 """The networks that algorithms are made of. Each takes observations, and goals where the spec has them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import equinox as eqx
@@ -12,6 +12,7 @@ from jax import Array, lax, random
 from .distributions import Categorical, Distribution, Gaussian, Squashed
 from .layers import MLP, Architecture, static
 from .registry import saveable
+from .vision import Encoder, Image, make_encoder, see
 
 ENSEMBLE_ROWS = 2560  # In one product, over all its members: enough for every core, and few enough for the cache.
 
@@ -27,9 +28,26 @@ class Spec:
     goal_size: int = 0
     goal_offset: float = 0.0  # Above 0, networks also see tanh(goal_offset * (goal - obs)).
     choices: tuple[int, ...] = ()  # With several discrete choices a step, the number of options in each.
+    goal_columns: tuple[int, ...] = ()  # If any are named, networks see only these columns of a goal.
+    image: Image = ()  # If an observation is an image: frames, height, width and channels, which `obs_size` counts.
+    encoder: str = ""  # The kind that networks see images through.
 
     def input_size(self, action: bool = False) -> int:
-        return self.obs_size + self.goal_size * (2 if self.goal_offset else 1) + self.action_size * action
+        goal_size = len(self.goal_columns) or self.goal_size
+        return self.obs_size + goal_size * (2 if self.goal_offset else 1) + self.action_size * action
+
+    def of_goal(self, x: Array) -> Array:
+        return x[..., jnp.array(self.goal_columns)] if self.goal_columns else x
+
+    def with_vision(self, key: Array, goals: bool = True) -> tuple[Encoder | None, "Spec"]:
+        """A network's own encoder, if it needs one, and the spec of what comes out.
+
+        With `goals`, it reads an observation and its goal together. `features` applies it.
+        """
+        paired = goals and self.goal_size == self.obs_size
+        if (vision := make_encoder(self.image, 1 + paired, self.encoder, key)) is None:
+            return None, self
+        return vision, replace(self, obs_size=len(vision.dense.bias), goal_size=self.goal_size * (not paired), image=())
 
     def one_hot(self, action: Array) -> Array:
         """1 for each option taken."""
@@ -44,11 +62,19 @@ class Spec:
         """A network's input. Leading axes broadcast."""
         parts = [obs]
         if goal is not None:
-            parts += [goal, jnp.tanh(self.goal_offset * (goal - obs))] if self.goal_offset else [goal]
+            parts.append(goal := self.of_goal(goal))
+            parts += [jnp.tanh(self.goal_offset * (goal - self.of_goal(obs)))] if self.goal_offset else []
         if action is not None:
             parts.append(self.one_hot(action) if self.discrete else action)
         lead = jnp.broadcast_shapes(*(part.shape[:-1] for part in parts))
         return jnp.concatenate([jnp.broadcast_to(part, (*lead, part.shape[-1])) for part in parts], axis=-1)
+
+
+def features(vision: Encoder | None, obs: Array, goal: Array | None) -> tuple[Array, Array | None]:
+    """What stands for an observation and a goal behind the encoder. A goal that is no image passes it by."""
+    if vision is not None and goal is not None and goal.shape[-1] == obs.shape[-1]:
+        return see(vision, obs, goal), None
+    return see(vision, obs), goal
 
 
 @saveable
@@ -57,15 +83,17 @@ class Values(eqx.Module):
 
     members: tuple[MLP, ...]  # Kept apart: on a CPU, two plain products are a fifth faster than one batched product.
     spec: Spec = static()
+    vision: Encoder | None = None
 
     def __init__(
         self, spec: Spec, architecture: Architecture, key: Array, count: int = 1, action: bool = False
     ) -> None:
+        self.vision, spec = spec.with_vision(key)
         self.members = tuple(MLP(spec.input_size(action), 1, architecture, own) for own in random.split(key, count))
         self.spec = spec
 
     def __call__(self, obs: Array, goal: Array | None = None, action: Array | None = None) -> Array:
-        x = self.spec.join(obs, goal, action)
+        x = self.spec.join(*features(self.vision, obs, goal), action)
         return jnp.stack([member(x)[..., 0] for member in self.members])
 
 
@@ -78,6 +106,7 @@ class Actor(eqx.Module):
     spec: Spec = static()
     tanh_mean: bool = static()
     min_log_std: float = static()
+    vision: Encoder | None = None
 
     def __init__(
         self,
@@ -88,12 +117,13 @@ class Actor(eqx.Module):
         tanh_mean: bool = False,
         min_log_std: float = -5.0,
     ) -> None:
+        self.vision, spec = spec.with_vision(key)
         self.net = MLP(spec.input_size(), spec.action_size, architecture, key)
         self.log_std = jnp.zeros(spec.action_size) if learn_std and not spec.discrete else None
         self.spec, self.tanh_mean, self.min_log_std = spec, tanh_mean, min_log_std
 
     def __call__(self, obs: Array, goal: Array | None = None, dropout_key: Array | None = None) -> Distribution:
-        out = self.net(self.spec.join(obs, goal), dropout_key)
+        out = self.net(self.spec.join(*features(self.vision, obs, goal)), dropout_key)
         if self.spec.discrete:
             return self.spec.categorical(out)
         log_std = jnp.zeros(()) if self.log_std is None else jnp.clip(self.log_std, self.min_log_std, 2.0)
@@ -108,6 +138,7 @@ class SpreadActor(eqx.Module):
     log_std_affine: Array | None  # A learned factor and offset, as in CQL.
     min_log_std: float = static()
     squashed: bool = static()
+    vision: Encoder | None = None
 
     def __init__(
         self,
@@ -118,12 +149,13 @@ class SpreadActor(eqx.Module):
         learn_affine: bool = False,
         squashed: bool = True,
     ) -> None:
+        self.vision, spec = spec.with_vision(key, goals=False)
         self.net = MLP(spec.obs_size, 2 * spec.action_size, architecture, key)
         self.log_std_affine = jnp.array([1.0, -1.0]) if learn_affine else None
         self.min_log_std, self.squashed = min_log_std, squashed
 
     def __call__(self, obs: Array) -> Any:
-        mean, log_std = jnp.split(self.net(obs), 2, axis=-1)
+        mean, log_std = jnp.split(self.net(see(self.vision, obs)), 2, axis=-1)
         if self.log_std_affine is not None:
             log_std = self.log_std_affine[0] * log_std + self.log_std_affine[1]
         log_std = jnp.clip(log_std, self.min_log_std, 2.0)
@@ -136,13 +168,16 @@ class Ensemble(eqx.Module):
 
     members: MLP
     spec: Spec = static()
+    vision: Encoder | None = None
 
     def __init__(self, spec: Spec, architecture: Architecture, key: Array, count: int) -> None:
+        self.vision, spec = spec.with_vision(key, goals=False)
         self.members = jax.vmap(lambda own: MLP(spec.input_size(True), 1, architecture, own))(random.split(key, count))
         self.spec = spec
 
     def each(self, obs: Array, function: Callable[[Callable[[Array], Array]], Any]) -> Any:
         """`function(q)` for each member's `q(action)` at `obs`, stacked."""
+        obs = see(self.vision, obs)
 
         def one(member: MLP) -> Any:
             return function(lambda action: member(self.spec.join(obs, action=action))[..., 0])
@@ -160,12 +195,14 @@ class Options(eqx.Module):
 
     net: MLP
     spec: Spec = static()
+    vision: Encoder | None = None
 
     def __init__(self, spec: Spec, architecture: Architecture, key: Array, quantiles: int = 1) -> None:
+        self.vision, spec = spec.with_vision(key, goals=False)
         self.net, self.spec = MLP(spec.obs_size, spec.action_size * quantiles, architecture, key), spec
 
     def __call__(self, obs: Array) -> Array:
-        return self.net(obs).reshape(*obs.shape[:-1], self.spec.action_size, -1)
+        return self.net(see(self.vision, obs)).reshape(*obs.shape[:-1], self.spec.action_size, -1)
 
     def of(self, values: Array, action: Array) -> Array:
         """The quantiles of one action, from this network's `values`."""
@@ -183,18 +220,24 @@ class Bilinear(eqx.Module):
     phi: tuple[MLP, ...]
     psi: tuple[MLP, ...]
     spec: Spec = static()
+    vision: Encoder | None = None
+    goal_vision: Encoder | None = None
 
     def __init__(
         self, spec: Spec, architecture: Architecture, key: Array, size: int, count: int = 1, action: bool = False
     ) -> None:
         phi_keys, psi_keys = random.split(key, (2, count))
+        self.goal_vision = spec.with_vision(psi_keys[0], goals=False)[0]
+        self.vision, spec = spec.with_vision(phi_keys[0], goals=False)
+        goal_size = spec.obs_size if self.vision else len(spec.goal_columns) or spec.goal_size
         self.phi = tuple(MLP(spec.obs_size + spec.action_size * action, size, architecture, k) for k in phi_keys)
-        self.psi = tuple(MLP(spec.goal_size, size, architecture, k) for k in psi_keys)
+        self.psi = tuple(MLP(goal_size, size, architecture, k) for k in psi_keys)
         self.spec = spec
 
     def embed(self, obs: Array, goal: Array, action: Array | None = None) -> list[tuple[Array, Array]]:
         """Each member's two embeddings, scaled so that their dot product is its estimate."""
-        x, scale = self.spec.join(obs, action=action), len(self.psi[0].layers[-1].bias) ** -0.5
+        x, scale = self.spec.join(see(self.vision, obs), action=action), len(self.psi[0].layers[-1].bias) ** -0.5
+        goal = self.spec.of_goal(see(self.goal_vision, goal))
         return [(scale * phi(x), psi(goal)) for phi, psi in zip(self.phi, self.psi, strict=True)]
 
     def __call__(self, obs: Array, goal: Array, action: Array | None = None) -> Array:

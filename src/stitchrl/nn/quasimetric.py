@@ -10,6 +10,7 @@ from jax import Array
 
 from .layers import MLP, Architecture, static
 from .registry import saveable
+from .vision import Encoder, see
 
 GROUP = 8  # Intervals in each of IQE's groups.
 
@@ -50,11 +51,22 @@ class Quasimetric(eqx.Module):
     encoder: MLP
     mix: Array  # IQE's weight on the mean of its groups against their maximum, as a logit.
     kind: str = static()
+    vision: Encoder | None = None
 
     def __init__(
-        self, inputs: int, size: int, architecture: Architecture, key: Array, kind: Literal["iqe", "mrn"]
+        self,
+        inputs: int,
+        size: int,
+        architecture: Architecture,
+        key: Array,
+        kind: Literal["iqe", "mrn"],
+        vision: Encoder | None = None,
     ) -> None:
         self.encoder, self.mix, self.kind = MLP(inputs, size, architecture, key), jnp.zeros(()), kind
+        self.vision = vision
+
+    def code(self, obs: Array) -> Array:
+        return self.encoder(see(self.vision, obs))
 
     def between(self, x: Array, y: Array) -> Array:
         """From code `x` to code `y`."""
@@ -68,4 +80,4 @@ class Quasimetric(eqx.Module):
         return weight * lengths.mean(-1) + (1 - weight) * lengths.max(-1)
 
     def __call__(self, obs: Array, goal: Array) -> Array:
-        return self.between(self.encoder(obs), self.encoder(goal))
+        return self.between(self.code(obs), self.code(goal))

@@ -6,8 +6,9 @@ import equinox as eqx
 import jax.numpy as jnp
 from jax import Array, random
 
-from ..nn import MLP, Actor, Bilinear, Options, Spec, Values, static, to_sphere
+from ..nn import MLP, Actor, Bilinear, Options, Spec, Values, features, static, to_sphere
 from ..nn.registry import saveable
+from ..nn.vision import Encoder
 from .base import View
 
 Arrays = dict[str, Array]
@@ -104,15 +105,36 @@ class Hierarchical(Controller):
 
 
 @saveable
+class Stacked(Controller):
+    """Shows `inner` the last few observations, oldest first. The first stands in for earlier ones. A goal repeats."""
+
+    inner: Controller
+    frames: int = static()
+    width: int = static()  # Of one.
+
+    def start(self) -> Arrays:
+        earlier = jnp.zeros((self.frames - 1, self.width))
+        return self.inner.start() | {"stack.earlier": earlier, "stack.begun": jnp.zeros((), bool)}
+
+    def step(self, memory: Arrays, view: View, key: Array, temperature: Array) -> tuple[Array, Arrays, Arrays]:
+        memory = dict(memory)
+        earlier = jnp.where(memory.pop("stack.begun"), memory.pop("stack.earlier"), view.obs)
+        stack, goal = jnp.vstack([earlier, view.obs]), None if view.goal is None else jnp.tile(view.goal, self.frames)
+        action, memory, extras = self.inner.step(memory, view._replace(obs=stack.ravel(), goal=goal), key, temperature)
+        return action, memory | {"stack.earlier": stack[1:], "stack.begun": jnp.ones((), bool)}, extras
+
+
+@saveable
 class SubgoalValues(eqx.Module):
     """V(s, code(s, g)): the goal reaches the values only through a short code."""
 
     encoder: MLP
     values: Values
     spec: Spec = static()
+    vision: Encoder | None = None
 
     def code(self, obs: Array, goal: Array) -> Array:
-        return to_sphere(self.encoder(self.spec.join(obs, goal)))
+        return to_sphere(self.encoder(self.spec.join(*features(self.vision, obs, goal))))
 
     def __call__(self, obs: Array, goal: Array) -> Array:
         return self.values(obs, self.code(obs, goal))

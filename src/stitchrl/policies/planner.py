@@ -93,7 +93,7 @@ def hop_cost(length: np.ndarray) -> np.ndarray:
 def plan(policy: LearnedPolicy, dataset: Dataset, planner: Planner) -> PlannedPolicy:
     rows = len(dataset.actions)
     drawn = np.random.default_rng(0).choice(rows, min(rows, CANDIDATES * planner.states), replace=False)
-    states = spread(policy.vectors(dataset.vectors(np.sort(drawn))), planner.states)
+    states = spread(policy.vectors(dataset.vectors(np.sort(drawn))), planner.states, policy.goal_columns)
     steps = policy.distances(states, states)
     if not np.isfinite(steps).all():
         raise DivergedError("The learned distance is not finite, so there is no plan. It needs a discount below 1.")
@@ -104,13 +104,14 @@ def plan(policy: LearnedPolicy, dataset: Dataset, planner: Planner) -> PlannedPo
     return PlannedPolicy(policy, states, shortest_path(costs).astype(np.float32), reach, planner.every)
 
 
-def spread(pool: np.ndarray, count: int) -> np.ndarray:
-    """Up to `count` states that cover the pool evenly, however unevenly it was visited.
+def spread(pool: np.ndarray, count: int, columns: tuple[int, ...] = ()) -> np.ndarray:
+    """Up to `count` states that cover the pool evenly, in all its columns or in these, however unevenly it was visited.
 
     Farthest-point sampling divides the pool into cells. Its own picks are outliers, such as states pressed against a
     wall, so each cell gives its most central state.
     """
     scaled = (pool - pool.mean(0)) / (pool.std(0) + 1e-3)
+    scaled = scaled[:, columns] if columns else scaled
     gaps, cells = np.full(len(pool), np.inf), np.zeros(len(pool), int)
     for cell in range(min(count, len(pool))):
         new_gaps = np.square(scaled - scaled[gaps.argmax()]).sum(1)

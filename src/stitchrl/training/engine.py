@@ -16,7 +16,7 @@ from ..data.dataset import Dataset
 from ..data.sampling import Batch, Index, Rows, Table
 from ..data.sequences import Rollout, Rollouts
 from ..errors import UserError
-from ..nn import Spec, precision
+from ..nn import Spec, precision, vision
 from ..policies.base import View
 from ..policies.learned import Units
 
@@ -58,6 +58,10 @@ def key_for(seed: Array, purpose: int, step: Array | int = 0) -> Array:
     return random.fold_in(random.fold_in(random.key(seed), purpose), jnp.asarray(step).astype(jnp.uint32))
 
 
+def _validation_keys(seed: Array, step: Array) -> Array:
+    return random.split(key_for(seed, VALIDATE, step), VALIDATION_BATCHES)
+
+
 class Engine:
     """Steps count through the phases. Those of pretraining are negative, so that step 0 is where the rest begins."""
 
@@ -69,22 +73,31 @@ class Engine:
         units: Units,
         precision: str,
         budget: Budget | None = None,
+        shift_probability: float = 0.0,
     ) -> None:
         self.algorithm, self.spec, self.dataset, self.units, self.precision = algorithm, spec, dataset, units, precision
         self.phases, self.discount = phases_of(algorithm, budget or Budget(1)), getattr(algorithm, "discount", 0.99)
         first = -sum(phase.steps for phase in self.phases if phase.name == "pretraining")
         self.bounds = tuple(accumulate((phase.steps for phase in self.phases), initial=first))
-        self.data: Any = dataset and self._put(dataset)
-        self.validation = dataset and dataset.validation and self._put(dataset.validation)
+        self.shift_probability = shift_probability
+        self.data: Any = dataset and self._put(dataset, self._table(dataset))
+        held_out = dataset and dataset.validation
+        self.validation = held_out and self._put(held_out, self._table(held_out))
         self._compiled: dict[Any, Callable[..., Any]] = {}
 
-    def _put(self, dataset: Dataset) -> Data:
+    def _table(self, dataset: Dataset) -> Table:
         if len(dataset.actions) >= 2**31:
             raise UserError(f"{dataset.label} has {len(dataset.actions)} rows, and the limit is 2**31 - 1.")
-        sampler = self.algorithm.batch
-        index = sampler.index(dataset)
+        frames = self.spec.image[0] if self.spec.image else 1
+        return Table.of(dataset, self.algorithm.batch.columns(dataset, self.discount), frames)
+
+    def _put(self, dataset: Dataset, table: Table) -> Data:
         # On a CPU, this shares the memory of a cached float32 dataset and copies nothing.
-        return jax.device_put(Data(Table.of(dataset, sampler.columns(dataset, self.discount)), index, self.units))
+        return jax.device_put(Data(table, self.algorithm.batch.index(dataset), self.units))
+
+    def holding(self, data: Data, keys: Callable[..., Array], *arguments: Any) -> Data:
+        """`data`, with at least the rows of the batches whose keys are `keys(*arguments)`."""
+        return data
 
     def phase_at(self, step: int) -> Phase:
         """The phase that goes on from `step`, or at the end the last."""
@@ -133,14 +146,13 @@ class Engine:
         them. On an accelerator they share one program.
         """
         assert count <= MAX_CHUNK
-        span, advance = (np.int32(step), np.int32(count)), partial(self._advance, phase := self.phase_at(step))
-
-        def one(carry: Carry, seed: int) -> Carry:
-            return jax.block_until_ready(self.run(phase, advance, carry, self.data, np.uint32(seed), *span, donate=0))
-
         if len(seeds) == 1 or jax.default_backend() == "cpu":
-            return in_threads(one, carries, seeds)
+            return in_threads(partial(self.advance_one, step, count), carries, seeds, [self.data] * len(seeds))
         return self.advance_together(carries, seeds, step, count)
+
+    def advance_one(self, step: int, count: int, carry: Carry, seed: int, data: Data) -> Carry:
+        phase, numbers = self.phase_at(step), (np.uint32(seed), np.int32(step), np.int32(count))
+        return jax.block_until_ready(self.run(phase, partial(self._advance, phase), carry, data, *numbers, donate=0))
 
     def advance_together(self, carries: list[Carry], seeds: list[int], step: int, count: int) -> list[Carry]:
         phase = self.phase_at(step)
@@ -164,20 +176,30 @@ class Engine:
                 batch = self.gather(data, self.draw(data, key))
                 return self.update(state, batch, random.fold_in(key, UPDATE), phase)[1]
 
-            keys = random.split(key_for(seed, VALIDATE, step), VALIDATION_BATCHES)
-            return jax.tree.map(jnp.mean, lax.map(one, keys))
+            return jax.tree.map(jnp.mean, lax.map(one, _validation_keys(seed, step)))
 
-        values = self.run(("validate", phase), metrics, state, self.validation, np.uint32(seed), np.int32(step))
-        return {name: float(value) for name, value in values.items()}
+        clock = np.uint32(seed), np.int32(step)
+        data = self.holding(self.validation, _validation_keys, *clock)
+        return {name: float(x) for name, x in self.run(("validate", phase), metrics, state, data, *clock).items()}
 
-    def draw(self, data: Data, key: Array) -> Rows:
-        return self.algorithm.batch.draw(KeyRandom(key), data.usable, self.discount)
+    def draw(self, data: Data, key: Array) -> tuple[Rows, Array | None]:
+        """A batch's rows, and how far the images of each are shifted."""
+        rng, sampler = KeyRandom(key), self.algorithm.batch
+        rows = sampler.draw(rng, data.usable, self.discount)
+        if not self.shift_probability:
+            return rows, None
+        shifts = rng.integers(-vision.SHIFT, vision.SHIFT + 1, 2 * sampler.size).reshape(-1, 2)
+        return rows, shifts * (rng.random(1) < self.shift_probability)  # As in OGBench, whole batches are left alone.
 
-    def gather(self, data: Data, rows: Rows) -> Any:
+    def gather(self, data: Data, drawn: tuple[Rows, Array | None]) -> Any:
         """A batch in the algorithm's units."""
-        sampler = self.algorithm.batch
+        sampler, (rows, shifts) = self.algorithm.batch, drawn
+
+        def observed(raw: Array) -> Array:
+            return data.units.obs(raw if shifts is None else vision.shifted(raw, self.spec.image, shifts))
+
         batch = sampler.gather(data.table, rows, self.spec.discrete)
-        conversions = dict.fromkeys(sampler.observation_fields, data.units.obs)
+        conversions = dict.fromkeys(sampler.observation_fields, observed)
         conversions |= dict.fromkeys(("action", "next_action"), data.units.action)
         given = {name: array for name in conversions if (array := getattr(batch, name, None)) is not None}
         return batch._replace(**{name: conversions[name](array) for name, array in given.items()})

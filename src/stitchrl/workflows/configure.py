@@ -9,12 +9,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from .. import files, settings, user_code
 from ..algorithms import ALGORITHMS, ALIASES, Algorithm, presets
 from ..algorithms.presets import corl
 from ..data import Dataset, Sampler
+from ..data.spaces import image_fields
 from ..errors import UserError, unknown
 from ..policies.planner import Planner
 
@@ -27,10 +28,11 @@ RANGES = [
     ("at least 1", lambda x: x >= 1, "eval_episodes score_evals log_every planner.every planner.reach"),
     ("at least 1", lambda x: x >= 1, "hidden actor_hidden latent_size code_size schedule_steps"),
     ("at least 0", lambda x: x >= 0, "lr eval_every eval_temperature eval_noise checkpoint_seconds goal_offset"),
-    ("at least 0", lambda x: x >= 0, "return_span"),
+    ("at least 0", lambda x: x >= 0, "return_span slow_goals memory_gb"),
+    ("from 1 to 16", lambda x: 1 <= x <= 16, "pixels.frames"),
     ("above 0", lambda x: x > 0, "input_scale max_weight planner.min_reach"),
     ("above 0 and at most 1", lambda x: 0 < x <= 1, "top_fraction"),
-    ("from 0 to 1", lambda x: 0 <= x <= 1, "discount expectile polyak"),
+    ("from 0 to 1", lambda x: 0 <= x <= 1, "discount expectile polyak pixels.shift_probability"),
     ("at least 0 and below 1", lambda x: 0 <= x < 1, "actor_dropout"),
     ("from 2 to 2,000", lambda x: 2 <= x <= 2000, "planner.states"),
 ]
@@ -45,6 +47,15 @@ BUILT_IN_RANGES = [
     ("from 0 to 1", lambda x: 0 <= x <= 1, "online_share online_discount trace_decay min_weight threshold"),
     ("at least 0 and below 1", lambda x: 0 <= x < 1, "embedding_dropout attention_dropout residual_dropout betas"),
 ]
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """These apply where observations are images."""
+
+    encoder: Literal["impala_small", "impala", "impala_large", "impala_debug", "patches"] = "impala_small"
+    frames: int = 1  # How many of the latest observations the networks see.
+    shift_probability: float = 0.0  # The share of batches whose images are shifted by a few pixels.
 
 
 @dataclass(frozen=True)
@@ -63,8 +74,11 @@ class RunSettings:
     standardize: bool = False  # Observations become (obs - mean) / (deviation + 0.001).
     input_scale: float = 1.0  # They are then multiplied by this.
     goal_offset: float = 0.0  # See `Spec`.
+    slow_goals: float = 0.0  # Above 0, networks see only those columns of a goal that change this slowly.
     return_span: float = 0.0  # Above 0, rewards are first scaled so that the episodes' returns span this much.
     snapshots: bool = False  # Keep the policy from every `eval_every` steps.
+    memory_gb: float = 0.0  # Observations that fill over half of this are read from disk. 0: all that there is.
+    pixels: Pixels = Pixels()
     planner: Planner = dataclasses.field(default_factory=Planner)
 
 
@@ -120,12 +134,15 @@ def choose(algorithm: Any) -> Choice:
     return Choice(cls.__name__, default, own_values, sha256)
 
 
+def written_in(config: str | Path | None) -> dict[str, Any]:
+    return {} if config is None else settings.read_file(Path(config).expanduser())
+
+
 def requested(
-    choice: Choice, config: str | Path | None, flags: Mapping[str, Any], dataset: str = ""
+    choice: Choice, config: str | Path | None, written: dict[str, Any], flags: Mapping[str, Any], dataset: str = ""
 ) -> tuple[dict[str, Any], int | None]:
     """The settings that the user gave, under their proper names, and the seed if their file is CORL's and has one."""
     known, seed = choice.defaults, None
-    written = {} if config is None else settings.read_file(Path(config).expanduser())
     keys = {key.lower(): value for key, value in written.items()}
     corls_own = keys.keys() & corl.KEYS - {name.replace(".", "_") for name in known}
     if corls_own and not choice.sha256 and choice.name in corl.algorithms():
@@ -149,7 +166,8 @@ def resolve(
         "finetune" * finetunes if dataset else "scratch",
         bool(dataset and dataset.actions.dtype.kind != "f"),
     )
-    facts = preset_name(dataset), choice.default.batch.has_goals, discrete, online
+    images = bool(dataset and image_fields(dataset.observations))
+    facts = preset_name(dataset), choice.default.batch.has_goals, discrete, online, images
     defaults, preset_values = choice.defaults, presets.preset(preset, None if choice.sha256 else choice.name, *facts)
     # A user's algorithm may use one of a preset's names for something else, such as `hidden` for a single width.
     fitting = {

@@ -8,8 +8,9 @@ from typing import Any
 
 from ..catalogue import ogbench
 from ..data import io
-from ..data.spaces import Fields
+from ..data.spaces import Fields, width
 from ..policies import saving
+from ..policies.controllers import Stacked
 from ..policies.learned import LearnedPolicy
 from ..policies.planner import plan as make_planned
 from ..training import checkpoint
@@ -18,6 +19,7 @@ from ..training.engine import Engine
 from ..training.loop import Loop, Schedule
 from ..training.online import Interaction
 from ..training.run import Run
+from ..training.streaming import StreamingEngine
 from . import configure, results
 from .output import Result, progress_display, say
 from .policies import POLICY_FILE
@@ -44,24 +46,31 @@ class Training:
     def title(self) -> str:
         return results.title(*(self.record[name] for name in ("algorithm", "dataset", "preset", "env")))
 
+    @property
+    def schedule(self) -> Schedule:
+        settings = self.settings
+        return Schedule(self.engine.bounds, settings.log_every, settings.eval_every, settings.checkpoint_seconds)
+
     def execute(self, together: int) -> Result:
         """`together` seeds train at a time."""
-        settings, record, (first, *_, last) = self.settings, self.record, self.engine.bounds
+        record, (first, *_, last) = self.record, self.engine.bounds
         self.seeds = [checkpoint.read(seed, self.run.seed_folder(seed), first) for seed in record["seeds"]]
         done, total = sum(progress.step - first for progress in self.seeds), (last - first) * len(self.seeds)
         say(f"{self.title}, in {record['precision']}, into {self.run.path}")
         say("Transforms: " + "; ".join(f"{name} {how}" for name, how in record["transforms"].items()) + ".")
         if derived := record.get("derived"):
-            say("From the data: " + ", ".join(f"{name} {value:g}" for name, value in derived.items()) + ".")
+            shown = (f"{name} {x:g}" if isinstance(x, float) else f"{name} {x}" for name, x in derived.items())
+            say(f"From the data: {', '.join(shown)}.")
+        if isinstance(self.engine, StreamingEngine):
+            say("The observations would fill over half of the memory, so they are read from disk as they are needed.")
         unit = "steps" if "online" in record["phases"] else "updates"
         if done:
             say(f"Resuming after {done:,} of {total:,} {unit}.")
         if self.unscored:
             say(f"Note: there will be no score: {self.unscored}.")
-        schedule = Schedule(self.engine.bounds, settings.log_every, settings.eval_every, settings.checkpoint_seconds)
         with progress_display(done, total, unit) as show:
             hooks = self.scorer and self.evaluate, self.saved, partial(self.moved, show), self.interact
-            loop = Loop(self.engine, schedule, *hooks)
+            loop = Loop(self.engine, self.schedule, *hooks)
             for start in range(0, len(self.seeds), together):
                 loop.fit(group := self.seeds[start : start + together])
                 for progress in group:
@@ -87,15 +96,17 @@ class Training:
         # A policy is made to be passed on, so it does not say where its owner keeps their data.
         about["dataset"] = record["dataset"] and record["dataset"] | {"path": Path(record["dataset"]["path"]).name}
         about |= {"seed": seed, "step": step, "episodes": settings.eval_episodes, "planner": asdict(settings.planner)}
+        controller, frames, images = algorithm.policy(state), settings.pixels.frames, bool(self.engine.spec.image)
         return LearnedPolicy(
-            algorithm.policy(state),
+            Stacked(controller, frames, width(self.fields)) if frames > 1 else controller,
             self.engine.units,
             self.fields,
             algorithm.batch.has_goals,
-            algorithm.distance(state) if hasattr(algorithm, "distance") else None,
+            algorithm.distance(state) if hasattr(algorithm, "distance") and not images else None,
             settings.eval_temperature,
             settings.eval_noise,
             about,
+            self.engine.spec.goal_columns,
         )
 
     def evaluate(self, progress: Progress) -> results.Row:
@@ -111,9 +122,9 @@ class Training:
         return results.row_of(scores)
 
     def saved(self, progress: Progress) -> None:
-        step, every = progress.step, self.settings.eval_every
+        step = progress.step
         saving.save(policy := self.policy(progress.carry.state, progress.seed, step), progress.folder / POLICY_FILE)
-        if self.settings.snapshots and step > 0 and (step in self.engine.bounds or (every and step % every == 0)):
+        if self.settings.snapshots and self.schedule.evaluates(step):
             saving.save(policy, progress.folder / "snapshots" / f"step-{step:09d}.safetensors")
         self.run.write_metrics(
             [{"seed": p.seed, "step": step} | row for p in self.seeds for step, row in p.rows.items()]

@@ -1,21 +1,24 @@
 """Fitting a dataset to an environment and to an algorithm: which environment scores it, and in what units it trains."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .. import settings
-from ..algorithms import ALGORITHMS, Algorithm, Budget, Histories, Rollouts
-from ..algorithms.protocol import phases_of
+from ..algorithms import ALGORITHMS, Algorithm, Rollouts
+from ..algorithms.protocol import has_online_phase
 from ..catalogue import relabel
 from ..data.checks import locate, rows_where
 from ..data.dataset import Dataset
-from ..data.spaces import MASK, ActionSpace, Box, leaves, width
+from ..data.spaces import MASK, ActionSpace, Box, describe, image_fields, width
 from ..errors import UserError
+from ..nn import Spec
 from ..policies.learned import Units
 from .configure import Choice, RunSettings
 
 MAX_CHOICES = 100_000
+SLOW_STEPS = 25
 FAR = 2.0  # Logged actions may overshoot their bounds, as unclipped noise does. Most of them this far out is a mistake.
 
 
@@ -25,7 +28,8 @@ def scorer_in(environment: Any, episodes: int) -> Any:
     from ..evaluation.scoring import Scorer
 
     scorer = Scorer(environments.named(environment), episodes)
-    require_vectors(scorer.environment.name, scorer.envs.reset(seed=0)[0])
+    if image_fields(scorer.envs.reset(seed=0)[0]):
+        raise UserError(f"{scorer.environment.name} gives images, and learning online takes vectors only.")
     return scorer
 
 
@@ -48,10 +52,20 @@ def scorer_for(dataset: Dataset, env: Any, episodes: int, needs_goal: bool) -> t
     return scorer, ""
 
 
-def require_vectors(label: str, observations: Any) -> None:
-    for name, array in leaves({"observations": observations}).items():
-        if array.dtype == np.uint8 and array.ndim >= 3 and min(array.shape[1:3]) >= 32:
-            raise UserError(f"{label}: '{name}' holds images {array.shape[1:]}, and training takes vectors only.")
+def image_of(dataset: Dataset | None, run: RunSettings, plan: bool) -> tuple[int, ...]:
+    """See `Spec.image`. What cannot be done with images, or without them, is refused."""
+    if not (dataset and (images := image_fields(dataset.observations))):
+        if run.pixels.frames > 1 or run.pixels.shift_probability:
+            raise UserError("pixels.frames and pixels.shift_probability are for images, and this run has none.")
+        return ()
+    if len(dataset.fields) > 1 or len(shape := next(iter(images.values()))) > 3:
+        raise UserError(
+            f"{dataset.label}: 'observations' hold {describe(dataset.fields)}. Training takes vectors, or one image "
+            "of height x width x channels."
+        )
+    for flag in ["--plan"] * plan + ["--online-steps"] * bool(run.online_steps):
+        raise UserError(f"{flag} takes vectors, and {dataset.label} holds images. Leave it out.")
+    return (run.pixels.frames, *shape, 1)[:4]
 
 
 def require_fit(choice: Choice, label: str, dataset: Dataset | None, discrete: bool, online: bool) -> None:
@@ -67,7 +81,9 @@ def require_fit(choice: Choice, label: str, dataset: Dataset | None, discrete: b
             return f"needs {algorithm.actions} actions, and {label} has {kind} ones"
         if dataset is not None and dataset.rewards is None and algorithm.batch.needs_rewards:
             return f"learns from rewards, and {label} has no 'rewards'"
-        if online and not any(phase.explorer for phase in phases_of(algorithm, Budget(1, 1))):
+        if dataset and image_fields(dataset.observations) and not getattr(algorithm, "takes_images", True):
+            return f"takes vectors only, and {label} holds images"
+        if online and not has_online_phase(algorithm):
             return "has no online phase for --online-steps"
         return ""
 
@@ -85,7 +101,7 @@ def fitted_to(algorithm: Algorithm, dataset: Dataset, run: RunSettings) -> tuple
             raise UserError("return_span needs an algorithm that learns from rewards, and returns that differ.")
         derived["batch.reward_scale"] = scale * run.return_span / float(np.ptp(returns))
         algorithm = settings.replace(algorithm, derived)
-    if algorithm.batch.needs_rewards and not isinstance(algorithm.batch, Histories):  # Those need whole episodes.
+    if algorithm.batch.needs_rewards and not algorithm.batch.needs_whole_episodes:
         dataset = relabel.ended_at_successes(dataset)
     dataset = getattr(algorithm, "prepare", lambda unchanged: unchanged)(dataset)
     found: dict[str, Any] = getattr(algorithm, "adapt", lambda _: {})(dataset)
@@ -106,9 +122,37 @@ def units_for(dataset: Dataset | None, run: RunSettings, scorer: Any) -> Units:
     else:
         actions, size = actions or dataset.action_space, width(dataset.fields)
         _check_actions(dataset, actions)
+    if dataset and image_fields(dataset.observations):
+        return Units(np.zeros(1, np.float32), np.full(1, run.input_scale / 255, np.float32), actions)  # type: ignore[arg-type]
     mean, deviation = dataset.moments() if dataset and run.standardize else (np.zeros(size), None)
     scale = np.ones(size) if deviation is None else 1 / (deviation + 1e-3)
     return Units(mean.astype(np.float32), (run.input_scale * scale).astype(np.float32), actions)  # type: ignore[arg-type]
+
+
+def spec_for(
+    algorithm: Algorithm, dataset: Dataset | None, run: RunSettings, units: Units, size: int, image: tuple[int, ...]
+) -> Spec:
+    """`size` is the width of one observation."""
+    size, choices, goals = size * run.pixels.frames, getattr(units.actions, "choices", ()), algorithm.batch.has_goals
+    spec = Spec(size, units.actions.size, bool(choices), size * goals, choices=choices if len(choices) > 1 else ())
+    if image:
+        return replace(spec, image=image, encoder=run.pixels.encoder)
+    columns = slow_columns(dataset, run.slow_goals) if dataset and goals and run.slow_goals else ()
+    return replace(spec, goal_offset=run.goal_offset, goal_columns=columns)
+
+
+def slow_columns(dataset: Dataset, limit: float) -> tuple[int, ...]:
+    """Those whose change over `SLOW_STEPS` steps is below `limit` times their difference between any two rows."""
+    rows = np.unique(np.random.default_rng(0).integers(len(dataset.actions), size=20_000))
+    later = np.minimum(rows + SLOW_STEPS, dataset.ends[np.searchsorted(dataset.ends, rows, side="right")] - 1)
+    now = dataset.vectors(rows).astype(float)
+    ratios = np.sqrt(np.square(dataset.vectors(later) - now).mean(0) / (2 * now.var(0) + 1e-30))
+    ratios[np.ptp(now, axis=0) == 0] = np.inf
+    if not (ratios < limit).any():
+        raise UserError(
+            f"No column of {dataset.label} is as slow as slow_goals {limit:g}. The slowest is {ratios.min():.2f}."
+        )
+    return tuple(np.flatnonzero(ratios < limit).tolist())
 
 
 def _check_actions(dataset: Dataset, actions: ActionSpace) -> None:
@@ -131,11 +175,13 @@ def _check_actions(dataset: Dataset, actions: ActionSpace) -> None:
         raise UserError(f"{dataset.label}: '{MASK}' has shape {shape} a row, but the actions are {actions}.")
 
 
-def transforms(algorithm: Algorithm, run: RunSettings, units: Units) -> dict[str, str]:
+def transforms(algorithm: Algorithm, run: RunSettings, units: Units, spec: Spec) -> dict[str, str]:
     """What is done to the data on its way into the networks."""
-    obs = "(obs - mean) / (deviation + 0.001)" if run.standardize else "obs"
+    obs = "obs / 255" if spec.image else "(obs - mean) / (deviation + 0.001)" if run.standardize else "obs"
     obs = f"{run.input_scale:g} * " * (run.input_scale != 1) + obs
     found = {"observations": "unchanged" if obs == "obs" else obs}
+    if spec.goal_columns:
+        found["goals"] = f"only columns {', '.join(map(str, spec.goal_columns))}"
     if algorithm.batch.needs_rewards:
         scale, shift = getattr(algorithm.batch, "reward_scale", 1), getattr(algorithm.batch, "reward_shift", 0)
         reward = (

@@ -5,15 +5,16 @@ from typing import Any
 
 
 def algorithms() -> list[dict[str, Any]]:
-    from ..algorithms import ALGORITHMS, Budget
-    from ..algorithms.protocol import phases_of
+    from ..algorithms import ALGORITHMS
+    from ..algorithms.protocol import has_online_phase
 
     return [
         {
             "name": name,
             "learns_from": "goals" if cls().batch.has_goals else "rewards" if cls().batch.needs_rewards else "actions",
             "actions": getattr(cls, "actions", "both"),
-            "online": any(phase.explorer for phase in phases_of(cls(), Budget(1, 1))),
+            "online": has_online_phase(cls()),
+            "images": getattr(cls, "takes_images", True),
             "plans": hasattr(cls, "distance"),
             "description": (sys.modules[cls.__module__].__doc__ or "").partition(" (")[0].partition(",")[0],
         }
@@ -33,13 +34,12 @@ def envs() -> list[dict[str, Any]]:
 def datasets() -> list[dict[str, Any]]:
     from ..catalogue import ogbench
     from ..catalogue.datasets import SOURCES, find_file, minari_ids
-    from ..collect.maze import RECIPES
 
     published = [
         {
             "name": name,
             "env": ogbench.names()[name].env_id,
-            "can_generate": name in RECIPES,
+            "can_generate": True,
             "on_disk": [source for source in SOURCES if find_file(name, source)],
         }
         for name in ogbench.scores()

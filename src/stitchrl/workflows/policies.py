@@ -12,7 +12,9 @@ from ..training.run import Run
 from .data import load_dataset
 
 POLICY_FILE = "policy.safetensors"
-NO_DISTANCE = "--plan needs a learned goal distance, and this algorithm has none. Use gcivl, gciql, qrl, crl or hiql."
+NO_DISTANCE = (
+    "--plan needs a learned goal distance between vectors. Use gcivl, gciql, qrl, crl or hiql, without images."
+)
 
 
 def policy_files(policy: str | Path | Mapping[str, Any]) -> list[Path]:

@@ -1,6 +1,5 @@
 """`train`: a dataset or an environment in, a trained and scored policy out."""
 
-import os
 import re
 from pathlib import Path
 from typing import Any
@@ -8,20 +7,21 @@ from typing import Any
 import jax
 import numpy as np
 
+from .. import machine, user_code
 from .. import settings as settings_module
-from .. import user_code
 from ..algorithms import ALGORITHMS, Budget, Rollouts
 from ..algorithms.protocol import phases_of
 from ..catalogue import ogbench
+from ..data import Dataset
 from ..data.spaces import Box, width
 from ..errors import UserError, unknown
-from ..nn import Spec
 from ..nn import precision as precision_module
 from ..policies import saving
 from ..training import checkpoint, compile_cache
 from ..training.debug import DebugEngine
 from ..training.engine import Engine
 from ..training.run import Run, as_json
+from ..training.streaming import StreamingEngine, should_stream
 from . import configure, fitting, resume
 from .data import describe_dataset, load_dataset
 from .execution import Training
@@ -60,35 +60,23 @@ def train(
     if plan and not (hasattr(choice.default, "distance") and choice.default.batch.has_goals):
         raise UserError(NO_DISTANCE)
     twin = None if choice.sha256 or choice.own_values else ALGORITHMS.get(f"discrete_{choice.name}")
+    written = configure.written_in(config)
     if not twin:  # A misspelt setting need not wait for the data.
-        configure.requested(choice, config, settings)
+        configure.requested(choice, config, written, settings)
     data = None if _is_environment(dataset, choice) else load_dataset(dataset, source)
-    if data:
-        fitting.require_vectors(data.label, data.observations)
-        if twin and not isinstance(data.action_space, Box):
-            choice = configure.choose(twin)
-    wanted, file_seed = configure.requested(choice, config, settings, configure.preset_name(data))
+    if data and twin and not isinstance(data.action_space, Box):
+        choice = configure.choose(twin)
+    wanted, file_seed = configure.requested(choice, config, written, settings, configure.preset_name(data))
     seed = (file_seed or 0) if seed is None else seed
     if not (1 <= seeds <= MAX_SEEDS and 0 <= seed < 2**31):
         raise UserError(f"--seeds must be from 1 to {MAX_SEEDS}, and --seed from 0 to 2**31 - 1.")
     if not data and "online_steps" in wanted:
         wanted = {"steps": wanted.pop("online_steps")} | wanted
     learner, run_settings = configure.resolve(choice, data, preset, wanted)
-    if data:
-        budget = Budget(run_settings.steps, run_settings.online_steps)
-        fitting.require_fit(choice, data.label, data, not isinstance(data.action_space, Box), bool(budget.online_steps))
-        scorer, unscored = fitting.scorer_for(data, env, run_settings.eval_episodes, learner.batch.has_goals)
-        if budget.online_steps and not scorer:
-            raise UserError(f"--online-steps needs an environment, and there is none: {unscored}. Name one with --env.")
-    else:
-        if env is not None:
-            raise UserError("This run learns in the environment that it was given, and is scored there. Drop --env.")
-        budget, scorer, unscored = (
-            Budget(0, run_settings.steps),
-            fitting.scorer_in(dataset, run_settings.eval_episodes),
-            "",
-        )
-        fitting.require_fit(choice, scorer.environment.name, None, not isinstance(scorer.actions, Box), True)
+    image = fitting.image_of(data, run_settings, plan)
+    budget, scorer, unscored = (
+        _on_dataset(choice, data, env, run_settings) if data else _from_scratch(choice, dataset, env, run_settings)
+    )
     if save_replay and (not budget.online_steps or isinstance(learner.batch, Rollouts)):
         raise UserError("--save-replay needs a run with a replay buffer: sac in an environment, or --online-steps.")
     phases = phases_of(learner, budget)
@@ -121,11 +109,11 @@ def train(
     if data:
         learner, data, record["derived"] = fitting.fitted_to(learner, data, run_settings)
     units, fields = fitting.units_for(data, run_settings, scorer), (data or scorer).fields
-    record["transforms"] = fitting.transforms(learner, run_settings, units)
-    size, choices = width(fields), getattr(units.actions, "choices", ())
-    goals = size * learner.batch.has_goals, run_settings.goal_offset
-    spec = Spec(size, units.actions.size, bool(choices), *goals, choices if len(choices) > 1 else ())
-    engine = (DebugEngine if debug else Engine)(learner, spec, data, units, record["precision"], budget)
+    spec = fitting.spec_for(learner, data, run_settings, units, width(fields), image)
+    record["transforms"] = fitting.transforms(learner, run_settings, units, spec)
+    streams = data and not budget.online_steps and should_stream(data, run_settings.memory_gb)
+    kind = DebugEngine if debug else StreamingEngine if streams else Engine
+    engine = kind(learner, spec, data, units, record["precision"], budget, run_settings.pixels.shift_probability)
     training = Training(run, record, engine, run_settings, fields, scorer, unscored, save_replay)
     # Any fault in the algorithm shows now, before there is a folder that a corrected file could not resume.
     blank = jax.tree.map(lambda x: x if checkpoint.is_key(x) else np.zeros(x.shape, x.dtype), engine.shapes.state)
@@ -133,7 +121,28 @@ def train(
     with run.writing():
         check_folder()  # Another process may have written here in the meantime.
         run.begin(record, device=jax.devices()[0].device_kind, debug=debug)
-        return training.execute(together=1 if debug else _cores() if jax.default_backend() == "cpu" else seeds)
+        return training.execute(together=1 if debug else machine.cores() if jax.default_backend() == "cpu" else seeds)
+
+
+def _on_dataset(
+    choice: configure.Choice, data: Dataset, env: Any, run: configure.RunSettings
+) -> tuple[Budget, Any, str]:
+    """How long to train, the scorer, and if there is none the reason."""
+    fitting.require_fit(choice, data.label, data, not isinstance(data.action_space, Box), bool(run.online_steps))
+    scorer, unscored = fitting.scorer_for(data, env, run.eval_episodes, choice.default.batch.has_goals)
+    if run.online_steps and not scorer:
+        raise UserError(f"--online-steps needs an environment, and there is none: {unscored}. Name one with --env.")
+    return Budget(run.steps, run.online_steps), scorer, unscored
+
+
+def _from_scratch(
+    choice: configure.Choice, given: Any, env: Any, run: configure.RunSettings
+) -> tuple[Budget, Any, str]:
+    if env is not None:
+        raise UserError("This run learns in the environment that it was given, and is scored there. Drop --env.")
+    scorer = fitting.scorer_in(given, run.eval_episodes)
+    fitting.require_fit(choice, scorer.environment.name, None, not isinstance(scorer.actions, Box), True)
+    return Budget(0, run.steps), scorer, ""
 
 
 def _is_environment(given: Any, choice: configure.Choice) -> bool:
@@ -148,7 +157,3 @@ def _is_environment(given: Any, choice: configure.Choice) -> bool:
     from ..catalogue import environments
 
     return environments.is_id(given)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

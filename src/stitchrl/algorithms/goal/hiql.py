@@ -52,9 +52,10 @@ class HIQL(eqx.Module):
             raise UserError("HIQL needs subgoals. Set batch.subgoal_steps; the paper's mazes use 25.")
         (encoder_key, value_key, low_key, high_key), adam = random.split(key, 4), optax.adam(self.lr)
         architecture, actor_hidden = layers(self.hidden, self.layer_norm), self.actor_hidden or self.hidden
-        coded = replace(spec, goal_size=self.code_size, goal_offset=0.0)
+        coded = replace(spec, goal_size=self.code_size, goal_offset=0.0, goal_columns=())
         values = Values(coded, architecture, value_key, count=2)
-        value = SubgoalValues(MLP(spec.input_size(), self.code_size, architecture, encoder_key), values, spec)
+        vision, seen = spec.with_vision(encoder_key)
+        value = SubgoalValues(MLP(seen.input_size(), self.code_size, architecture, encoder_key), values, seen, vision)
         low = make_actor(coded, actor_hidden, self.const_std, low_key)
         high = make_actor(
             replace(spec, action_size=self.code_size, discrete=False), actor_hidden, self.const_std, high_key
@@ -78,7 +79,7 @@ class HIQL(eqx.Module):
     def update(self, state: State, batch: GoalBatch, key: Array) -> tuple[State, Metrics]:
         assert batch.subgoal is not None and batch.waypoint is not None
         adam, v = optax.adam(self.lr), state.model.net.value
-        target = SubgoalValues(v.encoder, state.target, v.spec)
+        target = replace(v, values=state.target)
         next_v, target_v = target(batch.next_obs, batch.value_goal), target(batch.obs, batch.value_goal)
         backup = batch.reward + self.discount * jnp.where(batch.terminated, 0, next_v)
         low_advantage = (v(batch.next_obs, batch.subgoal) - v(batch.obs, batch.subgoal)).mean(0)

@@ -55,7 +55,8 @@ class QRL(eqx.Module):
         (distance_key, dynamics_key, actor_key), adam = random.split(key, 3), optax.adam(self.lr)
         architecture, size = layers(self.hidden, self.layer_norm), self.latent_size
         actor = make_actor(spec, self.actor_hidden or self.hidden, self.const_std, actor_key, self.actor_loss)
-        distance = Quasimetric(spec.obs_size, size, architecture, distance_key, self.quasimetric)
+        vision, seen = spec.with_vision(distance_key, goals=False)
+        distance = Quasimetric(seen.obs_size, size, architecture, distance_key, self.quasimetric, vision)
         dynamics = (
             MLP(size + spec.action_size, size, architecture, dynamics_key) if self.actor_loss == "ddpgbc" else None
         )
@@ -64,7 +65,7 @@ class QRL(eqx.Module):
     def model_loss(self, model: Model, batch: GoalBatch) -> tuple[Array, Metrics]:
         """Push random pairs apart, while a Lagrange multiplier holds each logged step to a length of 1."""
         between = model.distance.between
-        code, next_code, goal_code = map(model.distance.encoder, (batch.obs, batch.next_obs, batch.value_goal))
+        code, next_code, goal_code = map(model.distance.code, (batch.obs, batch.next_obs, batch.value_goal))
         apart, multiplier = between(code, goal_code), jnp.exp(model.log_multiplier)
         spread = 100 * jax.nn.softplus(5 - apart / 100).mean()  # Stops pushing at about 500 steps.
         excess = jnp.square(jax.nn.relu(between(code, next_code) - 1)).mean()
@@ -77,9 +78,9 @@ class QRL(eqx.Module):
 
     def policy_loss(self, actor: Actor, batch: GoalBatch, model: Model, key: Array) -> Array:
         policy, distance = actor(batch.obs, batch.actor_goal), model.distance
-        code, goal_code = distance.encoder(batch.obs), distance.encoder(batch.actor_goal)
+        code, goal_code = distance.code(batch.obs), distance.code(batch.actor_goal)
         if model.dynamics is None:
-            progress = distance.between(code, goal_code) - distance.between(distance.encoder(batch.next_obs), goal_code)
+            progress = distance.between(code, goal_code) - distance.between(distance.code(batch.next_obs), goal_code)
             return awr_loss(policy, batch.action, progress, self.alpha)
 
         def q(action: Array) -> Array:

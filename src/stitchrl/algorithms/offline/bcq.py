@@ -49,6 +49,7 @@ class BCQ(eqx.Module):
     vae_hidden: tuple[int, ...] = static((750, 750))
     batch: Transitions = Transitions(size=100)
 
+    takes_images: ClassVar[bool] = False
     actions: ClassVar[str] = "continuous"
 
     def init(self, spec: Spec, key: Array) -> State:

@@ -54,6 +54,7 @@ class BEAR(eqx.Module):
     vae_hidden: tuple[int, ...] = static((750, 750))
     batch: Transitions = Transitions()
 
+    takes_images: ClassVar[bool] = False
     actions: ClassVar[str] = "continuous"
 
     def init(self, spec: Spec, key: Array) -> State:

@@ -42,6 +42,7 @@ class CRR(eqx.Module):
     hidden: tuple[int, ...] = static((256, 256))
     batch: Transitions = Transitions()
 
+    takes_images: ClassVar[bool] = False
     actions: ClassVar[str] = "continuous"
     run_defaults: ClassVar[dict[str, Any]] = {"standardize": True}
 

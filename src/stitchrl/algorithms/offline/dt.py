@@ -72,6 +72,7 @@ class DT(eqx.Module):
     part_size: int = static(16)  # Windows worked through at a time. On a GPU, use some hundreds.
     batch: Histories = Histories(size=64, length=20)
 
+    takes_images: ClassVar[bool] = False
     actions: ClassVar[str] = "continuous"
     run_defaults: ClassVar[dict[str, Any]] = {"standardize": True, "steps": 100_000}
 

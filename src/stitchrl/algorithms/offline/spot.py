@@ -42,6 +42,7 @@ class SPOT(eqx.Module):
     latent_size: int | None = static(None)  # None: twice the action's.
     batch: Transitions = Transitions()
 
+    takes_images: ClassVar[bool] = False
     actions: ClassVar[str] = "continuous"
 
     def init(self, spec: Spec, key: Array) -> State:

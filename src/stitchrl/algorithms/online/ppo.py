@@ -73,6 +73,7 @@ class PPO(eqx.Module):
     hidden: tuple[int, ...] = static((64, 64))
     batch: Rollouts = Rollouts(size=64, envs=8, length=256)
 
+    takes_images: ClassVar[bool] = False
     from_scratch: ClassVar[bool] = True
 
     def optimiser(self) -> optax.GradientTransformation:

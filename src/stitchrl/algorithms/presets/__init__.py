@@ -30,7 +30,7 @@ def _layers(name: str) -> list[dict[str, Any]]:
 
 
 def preset(
-    name: str, algorithm: str | None, dataset: str, goals: bool, discrete: bool, online: str = ""
+    name: str, algorithm: str | None, dataset: str, goals: bool, discrete: bool, online: str = "", images: bool = False
 ) -> dict[str, Any]:
     """The settings of a preset. `algorithm` is None for a user's own, and `online` is "", "finetune" or "scratch".
 
@@ -47,6 +47,7 @@ def preset(
             )
         dataset = name
     facts = {"algorithm": algorithm, "dataset": dataset, "goals": goals, "discrete": discrete, "online": online}
+    facts["images"] = images
     settings = _matching("paper", facts)
     if goals:
         settings |= _ogbench(algorithm, dataset)
@@ -69,7 +70,7 @@ def _ogbench(algorithm: str | None, dataset: str) -> dict[str, Any]:
     settings = {}
     for column, value in ogbench_rows().get(dataset, {}).items():
         agent, _, setting = column.rpartition(":")
-        if agent in ("", algorithm):
+        if value and agent in ("", algorithm):
             settings[setting] = value
     if algorithm == "gcbc":  # Cloning cannot learn from goals that the episode never reached, and has no discount.
         settings.pop("batch.actor_goals.random", None)

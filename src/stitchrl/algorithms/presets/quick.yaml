@@ -45,3 +45,6 @@
 
 - when: {algorithm: [qrl, crl]}
   set: {latent_size: 64}
+
+- when: {images: true}
+  set: {pixels.encoder: patches, pixels.shift_probability: 0.0, standardize: false, input_scale: 1.0, goal_offset: 0.0}

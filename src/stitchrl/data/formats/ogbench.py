@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import UserError
+from ..cache import Unpack
 from ..checks import check_table, column, flags
 from ..dataset import Dataset
 from ..spaces import leaves
@@ -16,12 +17,16 @@ from .table import NOTE, make_note, observations_in, provenance, read_note, requ
 OWN_KEYS = ("observations", "actions", "terminals", "rewards", "episodes")
 
 
-def read(path: Path) -> Dataset:
+def read(path: Path, unpack: Unpack) -> Dataset:
     where, arrays = str(path), {}
-    with path.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
-        for key in archive.files:
+    with zipfile.ZipFile(path) as archive:
+        for entry in (entry for entry in archive.infolist() if entry.filename.endswith(".npy")):
+            key = entry.filename.removesuffix(".npy")
             try:
-                arrays[key] = np.asarray(archive[key])
+                with archive.open(entry) as stream:
+                    arrays[key] = unpack(stream, entry.file_size)
+            except UserError:
+                raise
             except ValueError as error:
                 raise UserError(f"{where}: '{key}' is not a plain array ({error}). Pickles are never loaded.") from None
     note = read_note(where, arrays.pop(NOTE, None))
