@@ -13,13 +13,14 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from peers import ogbench_agent, random_dataset
+from peers import ogbench_agent, random_dataset, random_images, spec_and_units
 
 from stitchrl import settings
-from stitchrl.algorithms import ALGORITHMS, GoalBatch, Spec, Trainable
+from stitchrl.algorithms import ALGORITHMS, GoalBatch, Trainable
 
 TOLERANCE = 1e-4
 AWR = {"actor_loss": "awr", "alpha": 3.0}
+PIXELS = {"encoder": "impala_small"}
 CASES = [
     *((name, {}) for name in ("gcbc", "gcivl", "gciql", "qrl", "crl", "hiql")),
     *((name, AWR) for name in ("gciql", "qrl", "crl")),
@@ -29,6 +30,10 @@ CASES = [
     ("gcivl", {"layer_norm": False}),
     *((name, {"discrete": True}) for name in ("gcbc", "gcivl", "hiql")),
     *((name, {"discrete": True, **AWR}) for name in ("gciql", "qrl", "crl")),
+    *((name, PIXELS) for name in ("gcbc", "gcivl", "gciql", "qrl", "crl")),
+    ("hiql", {"low_actor_rep_grad": True, **PIXELS}),
+    ("crl", {"discrete": True, **AWR, **PIXELS}),
+    ("gcbc", {"frame_stack": 3, **PIXELS}),
 ]
 # The reference's name for each of our losses.
 LOSSES = {
@@ -52,29 +57,40 @@ def members(tree):
     return mlp(tree) if tree["Dense_0"]["bias"].ndim == 1 else mlp(tree, 0) + mlp(tree, 1)
 
 
+def impala(tree):
+    """The arrays of every encoder in the tree. Those of states come before those of goals."""
+    if "stack_blocks_0" not in tree:
+        keys = [key for key in sorted(tree, reverse=True) if key.endswith("encoder")]
+        return [array for key in keys for array in impala(tree[key])]
+    convolutions = [stage[key] for name, stage in sorted(tree.items()) if "stack" in name for key in sorted(stage)]
+    return [layer[part] for layer in convolutions for part in ("kernel", "bias")] + mlp(tree["MLP_0"])
+
+
+def values(tree):
+    return members(tree["value_net"]) + impala(tree)
+
+
 def actor(tree):
-    head = tree.get("mean_net") or tree["logit_net"]
-    return [*mlp(tree["actor_net"]), head["kernel"], head["bias"], *([tree["log_stds"]] if "log_stds" in tree else [])]
+    head, deviation = tree.get("mean_net") or tree["logit_net"], [tree["log_stds"]] if "log_stds" in tree else []
+    return [*mlp(tree["actor_net"]), head["kernel"], head["bias"], *deviation, *impala(tree)]
 
 
 def translate(name, tree):
     """The reference's parameters (or gradients), as the leaves of each field of our state."""
     parts = {key.removeprefix("modules_"): value for key, value in tree.items()}
     if name == "hiql":
-        encoder = mlp(parts["goal_rep"]["layers_0"])
-        model = encoder + members(parts["value"]["value_net"]) + actor(parts["low_actor"])
-        return {
-            "model": model,
-            "high": actor(parts["high_actor"]),
-            "target": members(parts["target_value"]["value_net"]),
-        }
+        *vision, encoder = (layer for _, layer in sorted(parts["goal_rep"].items()))
+        value = mlp(encoder) + values(parts["value"]) + (impala(*vision) if vision else [])
+        model = value + actor(parts["low_actor"])
+        return {"model": model, "high": actor(parts["high_actor"]), "target": values(parts["target_value"])}
     found = {"actor": actor(parts.pop("actor"))}
     if name == "qrl":
-        distance = [*mlp(parts["value"]["phi"]), parts["value"].get("alpha", {"value": jnp.zeros(())})["value"]]
+        value = parts["value"]
+        distance = [*mlp(value["phi"]), value.get("alpha", {"value": jnp.zeros(())})["value"], *impala(value)]
         return found | {"model": [*distance, parts["lam"]["log_value"], *mlp(parts.get("dynamics", {}))]}
     for key, part in parts.items():
         ours = "target" if key.startswith("target") else key.replace("critic", "critics")
-        found[ours] = members(part["phi"]) + members(part["psi"]) if name == "crl" else members(part["value_net"])
+        found[ours] = members(part["phi"]) + members(part["psi"]) + impala(part) if name == "crl" else values(part)
     return found
 
 
@@ -96,21 +112,28 @@ def relative_error(ours, theirs):
 
 def compare(checkout, name, options):
     discrete = options.get("discrete", False)
-    dataset = random_dataset(29, 8, episodes=20, discrete=discrete)
+    frames, size = options.get("frame_stack", 1), 20 if "encoder" in options else 1024
+    dataset = (
+        random_images(4, 50, discrete=discrete) if "encoder" in options else random_dataset(29, 8, 20, 1001, discrete)
+    )
+    spec, units = spec_and_units(dataset, frames=frames)
     renamed = {key.replace("quasimetric", "quasimetric_type"): value for key, value in options.items()}
     agent, sampler = ogbench_agent(checkout, name, dataset, **renamed)
     fresh = agent.network.opt_state
     np.random.seed(0)
     for _ in range(10):
-        agent, _ = agent.update(sampler.sample(1024))
+        agent, _ = agent.update(sampler.sample(size))
     agent = agent.replace(network=agent.network.replace(opt_state=fresh))
-    theirs = sampler.sample(1024)
+    theirs = sampler.sample(size)
     after, their_losses = agent.update(theirs)
 
     algorithm = settings.replace(ALGORITHMS[name](), options)
-    state = algorithm.init(Spec(29, 8, discrete, 29), jax.random.key(0))
+    state = algorithm.init(spec, jax.random.key(0))
     for part, leaves in translate(name, agent.network.params).items():
         state = with_weights(state, part, leaves)
+    for key, x in theirs.items():
+        if x.ndim == 4:  # Our frames lie side by side, and theirs are stacked as channels.
+            theirs[key] = units.obs(np.stack(np.split(x, frames, axis=-1), axis=1).reshape(size, -1))
     batch = GoalBatch(
         theirs["observations"],
         theirs["actions"],
@@ -142,12 +165,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--ogbench", required=True, help="a checkout of OGBench")
     parser.add_argument("--agents", nargs="+")
+    parser.add_argument("--pixels", action="store_true", help="the cases with images, and not those with vectors")
     args = parser.parse_args()
     jax.config.update("jax_default_matmul_precision", "float32")
     print("| Agent | Options | Loss | Gradient | Target |\n|---|---|--:|--:|--:|")
     worst = 0.0
     for name, options in CASES:
-        if name in (args.agents or [name]):
+        if name in (args.agents or [name]) and ("encoder" in options) == args.pixels:
             errors = compare(args.ogbench, name, options)
             worst = max(worst, *errors)
             shown = ", ".join(f"{key}={value}" for key, value in options.items())

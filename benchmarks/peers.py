@@ -1,12 +1,16 @@
 """Running OGBench's own code from where the user has it, on the same made-up data as stitchrl."""
 
 import importlib
+import math
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from stitchrl.data import Dataset
+from stitchrl.nn import Spec
+from stitchrl.policies.learned import Units
 
 AGENTS = ("gcbc", "gcivl", "gciql", "qrl", "crl", "hiql")
 
@@ -26,6 +30,20 @@ def random_dataset(obs_size, action_size, episodes=1000, rows=1001, discrete=Fal
     )
 
 
+def random_images(episodes, rows=1001, shape=(64, 64, 3), discrete=False):
+    dataset = random_dataset(1, 8, episodes, rows, discrete)
+    images = np.random.default_rng(0).integers(256, size=(episodes * rows, *shape), dtype=np.uint8)
+    return replace(dataset, observations=images)
+
+
+def spec_and_units(dataset, has_goals=True, frames=1):
+    shape, actions = dataset.observations.shape[1:], dataset.action_space
+    size, images = frames * math.prod(shape), len(shape) > 1
+    spec = Spec(size, actions.size, dataset.actions.dtype.kind != "f", size * has_goals)
+    spec = replace(spec, image=(frames, *shape), encoder="impala_small") if images else spec
+    return spec, Units(np.zeros(1, np.float32), np.float32([1 / 255 if images else 1]), actions)
+
+
 def ogbench_agent(checkout, name, dataset, **changes):
     """The reference agent and its sampler. `checkout` is a copy of github.com/seohongpark/ogbench."""
     if (folder := str(Path(checkout) / "impls")) not in sys.path:
@@ -42,4 +60,6 @@ def ogbench_agent(checkout, name, dataset, **changes):
     )
     sampler = getattr(datasets, config["dataset_class"])(compact, config)
     actions = dataset.actions.max(keepdims=True) if config["discrete"] else dataset.actions[:1]
-    return importlib.import_module("agents").agents[name].create(0, dataset.observations[:1], actions, config), sampler
+    return importlib.import_module("agents").agents[name].create(
+        0, sampler.sample(1)["observations"], actions, config
+    ), sampler

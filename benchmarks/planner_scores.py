@@ -14,7 +14,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--out", required=True, type=Path)
     parser.add_argument("--algorithms", nargs="+", default=["gcivl"])
-    parser.add_argument("--datasets", nargs="+", default=list(RECIPES))
+    parser.add_argument("--datasets", nargs="+", default=[name for name in RECIPES if name.startswith("point")])
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
     print("| Dataset | Algorithm | Alone | With the planner | By seed | Paper's best |\n|---|---|--:|--:|---|--:|")

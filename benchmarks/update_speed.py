@@ -12,24 +12,19 @@ import statistics
 import time
 
 import jax
-import numpy as np
-from peers import AGENTS, ogbench_agent, random_dataset
+from peers import AGENTS, ogbench_agent, random_dataset, random_images, spec_and_units
 
-from stitchrl.algorithms import ALGORITHMS, Spec
-from stitchrl.policies.learned import Units
+from stitchrl import settings
+from stitchrl.algorithms import ALGORITHMS
 from stitchrl.training.engine import MAX_CHUNK, Engine
 from stitchrl.training.loop import CHUNK_SECONDS
 
 PRECISIONS = ("bfloat16", "float32")
 
 
-def ours(algorithm, dataset, precision, seeds):
-    size = dataset.observations.shape[1]
-    spec = Spec(
-        size, dataset.action_space.size, dataset.actions.dtype.kind != "f", goal_size=size * algorithm.batch.has_goals
-    )
-    units = Units(np.zeros(size, np.float32), np.ones(size, np.float32), dataset.action_space)
-    engine = Engine(algorithm, spec, dataset, units, precision)
+def ours(algorithm, dataset, precision, seeds, shift_probability=0.0):
+    spec, units = spec_and_units(dataset, algorithm.batch.has_goals)
+    engine = Engine(algorithm, spec, dataset, units, precision, shift_probability=shift_probability)
     carries, step = [engine.init(seed) for seed in range(seeds)], 0
 
     def run(count):
@@ -43,8 +38,8 @@ def ours(algorithm, dataset, precision, seeds):
     return run
 
 
-def ogbench(checkout, name, dataset):
-    agent, sampler = ogbench_agent(checkout, name, dataset)
+def ogbench(checkout, name, dataset, **changes):
+    agent, sampler = ogbench_agent(checkout, name, dataset, **changes)
 
     def run(count):
         nonlocal agent
@@ -56,15 +51,15 @@ def ogbench(checkout, name, dataset):
     return run
 
 
-def race(contestants, rounds, seconds=CHUNK_SECONDS):
+def race(contestants, rounds, seconds=CHUNK_SECONDS, least=2):
     def seconds_each(run, count):
         began = time.perf_counter()
         done = run(count)
         return (time.perf_counter() - began) / done
 
     for run in contestants:  # Twice, since a peer may compile again once its state has been through an update.
-        run(2), run(2)
-    counts = [max(2, round(seconds / seconds_each(run, 4))) for run in contestants]
+        run(least), run(least)
+    counts = [max(least, round(seconds / seconds_each(run, least**2))) for run in contestants]
     times = [[seconds_each(run, count) for run, count in zip(contestants, counts, strict=True)] for _ in range(rounds)]
     return [1e3 * statistics.median(column) for column in zip(*times, strict=True)]
 
@@ -74,23 +69,34 @@ def main():
     parser.add_argument("--ogbench", required=True, help="a checkout of OGBench")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--pixels", action="store_true", help="the presets of visual-cube-single-play-v0")
+    parser.add_argument("--precisions", nargs="+", default=PRECISIONS, choices=PRECISIONS)
     parser.add_argument("--agents", nargs="+", default=AGENTS, choices=AGENTS)
     args = parser.parse_args()
     print(f"Python {platform.python_version()}, JAX {jax.__version__}, {jax.devices()[0].device_kind}\n")
-    print("| Algorithm | Peer, ms | bfloat16, ms | Ratio | float32, ms | Ratio |\n|---|--:|--:|--:|--:|--:|")
+    print("| Algorithm | Peer, ms |", *(f"{precision}, ms | Ratio |" for precision in args.precisions))
+    print("|---|--:|" + "--:|--:|" * len(args.precisions))
+    dataset = random_images(5) if args.pixels else random_dataset(29, 8)  # The size of antmaze-large-navigate-v0.
 
-    def row(name, peer, dataset):
-        theirs, *times = race(
-            [peer, *(ours(ALGORITHMS[name](), dataset, p, args.seeds) for p in PRECISIONS)], args.rounds
+    def row(name):
+        theirs, mine = {}, {}
+        if args.pixels:
+            mine = {"low_actor_rep_grad": True} if name == "hiql" else {}
+            theirs, mine = (
+                mine | {"encoder": "impala_small", "batch_size": 256, "p_aug": 0.5},
+                mine | {"batch.size": 256},
+            )
+        algorithm = settings.replace(ALGORITHMS[name](), mine)
+        contestants = [ours(algorithm, dataset, p, args.seeds, 0.5 * args.pixels) for p in args.precisions]
+        peer, *times = race(
+            [ogbench(args.ogbench, name, dataset, **theirs), *contestants], args.rounds, least=2 - args.pixels
         )
-        cells = " | ".join(f"{mine:.3g} | {theirs / mine:.2f}" for mine in times)
-        print(f"| {name.upper()} | {theirs:.3g} | {cells} |", flush=True)
-        return [theirs / mine for mine in times]
+        cells = " | ".join(f"{time:.4g} | {peer / time:.2f}" for time in times)
+        print(f"| {name.upper()} | {peer:.4g} | {cells} |", flush=True)
+        return [peer / time for time in times]
 
-    dataset = random_dataset(29, 8)  # The size of antmaze-large-navigate-v0.
-    ratios = [row(name, ogbench(args.ogbench, name, dataset), dataset) for name in args.agents]
-    means = [statistics.geometric_mean(column) for column in zip(*ratios, strict=True)]
-    print(f"| Geometric mean | | | {means[0]:.2f} | | {means[1]:.2f} |")
+    means = map(statistics.geometric_mean, zip(*map(row, args.agents), strict=True))
+    print("| Geometric mean | |", *(f"| {mean:.2f} |" for mean in means))
 
 
 if __name__ == "__main__":
