@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from .. import files
+from ..errors import UserError
 
 Arrays = dict[str, np.ndarray]
 # Each process has a core to itself, so threads of its own would only contend.
@@ -106,6 +107,8 @@ def _processes(count: int) -> Iterator[Callable]:
     pool = loky.ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD)
     try:
         yield pool.submit
+    except loky.BrokenProcessPool as error:
+        raise UserError("A worker was killed, perhaps for memory. To resume, repeat with fewer --workers.") from error
     finally:
         pool.shutdown(kill_workers=True)
 

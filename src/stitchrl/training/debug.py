@@ -36,7 +36,7 @@ class DebugEngine(Engine):
         if name := first_non_finite([{"batch": batch}, {"metrics": metrics}, {"state": state}]):
             origin = self._origin(*arguments)
             raise DivergedError(f"In update {step + 1} of seed {seed}, {name.partition('.')[2]} is not finite{origin}.")
-        return Carry(state, {name: total + metrics.get(name, 0) for name, total in carry.totals.items()})
+        return self.absorb(carry, state, metrics)
 
     def _origin(self, *arguments: Any) -> str:
         """Repeat the update, stopping at the first operation that gives a non-finite value."""

@@ -28,6 +28,7 @@ VALIDATION_BATCHES = 4
 class Carry(NamedTuple):
     state: Any
     totals: Metrics  # Sums of the metrics since they were last logged.
+    average: Any = None  # With `average_steps`: the updates so far, and a running mean of `Engine.products`.
 
 
 class Data(NamedTuple):
@@ -58,6 +59,11 @@ def key_for(seed: Array, purpose: int, step: Array | int = 0) -> Array:
     return random.fold_in(random.fold_in(random.key(seed), purpose), jnp.asarray(step).astype(jnp.uint32))
 
 
+def _as_arrays(tree: Any) -> Any:
+    """Python numbers would otherwise be weakly typed at the start, and not after a resume."""
+    return jax.tree.map(lambda leaf: jnp.array(leaf, jnp.result_type(leaf)), tree)
+
+
 def _validation_keys(seed: Array, step: Array) -> Array:
     return random.split(key_for(seed, VALIDATE, step), VALIDATION_BATCHES)
 
@@ -74,12 +80,13 @@ class Engine:
         precision: str,
         budget: Budget | None = None,
         shift_probability: float = 0.0,
+        average_steps: int = 0,
     ) -> None:
         self.algorithm, self.spec, self.dataset, self.units, self.precision = algorithm, spec, dataset, units, precision
         self.phases, self.discount = phases_of(algorithm, budget or Budget(1)), getattr(algorithm, "discount", 0.99)
         first = -sum(phase.steps for phase in self.phases if phase.name == "pretraining")
         self.bounds = tuple(accumulate((phase.steps for phase in self.phases), initial=first))
-        self.shift_probability = shift_probability
+        self.shift_probability, self.average_steps = shift_probability, average_steps
         self.data: Any = dataset and self._put(dataset, self._table(dataset))
         held_out = dataset and dataset.validation
         self.validation = held_out and self._put(held_out, self._table(held_out))
@@ -137,7 +144,7 @@ class Engine:
     def enter(self, carry: Carry, phase: Phase) -> Carry:
         """The carry with which a phase begins."""
         state = self.run(("enter", phase), phase.enter, carry.state) if phase.enter else carry.state
-        return Carry(state, jax.tree.map(jnp.zeros_like, carry.totals))
+        return carry._replace(state=state, totals=jax.tree.map(jnp.zeros_like, carry.totals))
 
     def advance(self, carries: list[Carry], seeds: list[int], step: int, count: int) -> list[Carry]:
         """Make `count` updates from `step`, for each seed. The carries are consumed.
@@ -210,8 +217,27 @@ class Engine:
         return state, {name: jnp.mean(value, dtype=jnp.float32) for name, value in metrics.items()}
 
     def learn(self, phase: Phase, carry: Carry, batch: Any, key: Array) -> Carry:
-        state, metrics = self.update(carry.state, batch, key, phase)
-        return Carry(state, carry.totals | {name: carry.totals[name] + value for name, value in metrics.items()})
+        return self.absorb(carry, *self.update(carry.state, batch, key, phase))
+
+    def absorb(self, carry: Carry, state: Any, metrics: Metrics) -> Carry:
+        """The carry after an update that gave this state and these metrics."""
+        totals = carry.totals | {name: carry.totals[name] + value for name, value in metrics.items()}
+        if not self.average_steps:
+            return Carry(state, totals)
+        count, share = carry.average[0] + 1, 1 / jnp.minimum(carry.average[0] + 1, self.average_steps)
+
+        def blend(mean: Array, new: Array) -> Array:
+            return mean + share * (new - mean) if jnp.issubdtype(mean.dtype, jnp.floating) else new
+
+        return Carry(state, totals, (count, jax.tree.map(blend, carry.average[1], self._products(state))))
+
+    def products(self, carry: Carry) -> tuple[Any, Any]:
+        """What training hands over: the controller, and any learned distance that the planner can use."""
+        return carry.average[1] if self.average_steps else self._products(carry.state)
+
+    def _products(self, state: Any) -> tuple[Any, Any]:
+        distance = None if self.spec.image else getattr(self.algorithm, "distance", None)
+        return self.algorithm.policy(state), distance and distance(state)
 
     def _first_state(self, key: Array) -> Any:
         state = self.algorithm.init(self.spec, key)
@@ -221,12 +247,12 @@ class Engine:
                     f"An algorithm's state must hold only arrays, but state{jax.tree_util.keystr(path)} is {leaf!r}. "
                     "Make that field static, or use the layers in stitchrl.nn."
                 )
-        # Python numbers would otherwise be weakly typed here, and not after a resume.
-        return jax.tree.map(lambda leaf: jnp.array(leaf, jnp.result_type(leaf)), state)
+        return _as_arrays(state)
 
     def _init(self, seed: Array) -> Carry:
         totals = {name: jnp.zeros((), jnp.float32) for names in self.metric_names.values() for name in names}
-        return Carry(self._first_state(key_for(seed, INIT)), totals)
+        state = self._first_state(key_for(seed, INIT))
+        return Carry(state, totals, _as_arrays((0, self._products(state))) if self.average_steps else None)
 
     def _advance(self, phase: Phase, carry: Carry, data: Data, seed: Array, step: Array, count: Array) -> Carry:
         steps = step + jnp.arange(MAX_CHUNK)

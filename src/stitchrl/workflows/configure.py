@@ -24,7 +24,11 @@ OPTIONS = ("preset", "config", "env", "seed", "seeds", "source", "plan", "precis
 # What a setting of this name must be, in any algorithm.
 RANGES = [
     (f"from 1 to {MAX_STEPS:,}", lambda x: 1 <= x <= MAX_STEPS, "steps"),
-    (f"from 0 to {MAX_STEPS:,}", lambda x: 0 <= x <= MAX_STEPS, "online_steps warmup_steps cloning_steps"),
+    (
+        f"from 0 to {MAX_STEPS:,}",
+        lambda x: 0 <= x <= MAX_STEPS,
+        "online_steps warmup_steps cloning_steps average_steps",
+    ),
     ("at least 1", lambda x: x >= 1, "eval_episodes score_evals log_every planner.every planner.reach"),
     ("at least 1", lambda x: x >= 1, "hidden actor_hidden latent_size code_size schedule_steps"),
     ("at least 0", lambda x: x >= 0, "lr eval_every eval_temperature eval_noise checkpoint_seconds goal_offset"),
@@ -32,7 +36,7 @@ RANGES = [
     ("from 1 to 16", lambda x: 1 <= x <= 16, "pixels.frames"),
     ("above 0", lambda x: x > 0, "input_scale max_weight planner.min_reach"),
     ("above 0 and at most 1", lambda x: 0 < x <= 1, "top_fraction"),
-    ("from 0 to 1", lambda x: 0 <= x <= 1, "discount expectile polyak pixels.shift_probability"),
+    ("from 0 to 1", lambda x: 0 <= x <= 1, "discount expectile polyak still_goals pixels.shift_probability"),
     ("at least 0 and below 1", lambda x: 0 <= x < 1, "actor_dropout"),
     ("from 2 to 2,000", lambda x: 2 <= x <= 2000, "planner.states"),
 ]
@@ -74,8 +78,10 @@ class RunSettings:
     standardize: bool = False  # Observations become (obs - mean) / (deviation + 0.001).
     input_scale: float = 1.0  # They are then multiplied by this.
     goal_offset: float = 0.0  # See `Spec`.
-    slow_goals: float = 0.0  # Above 0, networks see only those columns of a goal that change this slowly.
+    slow_goals: float = 0.0  # These two limit what networks see of a goal. See `goal_columns`.
+    still_goals: float = 0.0
     return_span: float = 0.0  # Above 0, rewards are first scaled so that the episodes' returns span this much.
+    average_steps: int = 0  # Above 0, the policy has a running mean of the weights, over about this many updates.
     snapshots: bool = False  # Keep the policy from every `eval_every` steps.
     memory_gb: float = 0.0  # Observations that fill over half of this are read from disk. 0: all that there is.
     pixels: Pixels = Pixels()

@@ -15,7 +15,7 @@ from ..policies.learned import LearnedPolicy
 from ..policies.planner import plan as make_planned
 from ..training import checkpoint
 from ..training.checkpoint import Progress
-from ..training.engine import Engine
+from ..training.engine import Carry, Engine
 from ..training.loop import Loop, Schedule
 from ..training.online import Interaction
 from ..training.run import Run
@@ -90,19 +90,19 @@ class Training:
             io.write(replay, file)
         progress.carry = progress.online = None
 
-    def policy(self, state: Any, seed: int, step: int) -> LearnedPolicy:
+    def policy(self, carry: Carry, seed: int, step: int) -> LearnedPolicy:
         algorithm, settings, record = self.engine.algorithm, self.settings, self.record
         about = {name: record[name] for name in ("algorithm", "env", "preset")}
         # A policy is made to be passed on, so it does not say where its owner keeps their data.
         about["dataset"] = record["dataset"] and record["dataset"] | {"path": Path(record["dataset"]["path"]).name}
         about |= {"seed": seed, "step": step, "episodes": settings.eval_episodes, "planner": asdict(settings.planner)}
-        controller, frames, images = algorithm.policy(state), settings.pixels.frames, bool(self.engine.spec.image)
+        (controller, distance), frames = self.engine.products(carry), settings.pixels.frames
         return LearnedPolicy(
             Stacked(controller, frames, width(self.fields)) if frames > 1 else controller,
             self.engine.units,
             self.fields,
             algorithm.batch.has_goals,
-            algorithm.distance(state) if hasattr(algorithm, "distance") and not images else None,
+            distance,
             settings.eval_temperature,
             settings.eval_noise,
             about,
@@ -111,7 +111,7 @@ class Training:
 
     def evaluate(self, progress: Progress) -> results.Row:
         seed, step = progress.seed, progress.step
-        policy = self.policy(progress.carry.state, seed, step)
+        policy = self.policy(progress.carry, seed, step)
         scores = {PLAIN: self.scorer(policy, seed, step)}
         if self.record["plan"] and (data := self.engine.dataset):
             scores[PLANNED] = self.scorer(make_planned(policy, data, self.settings.planner), seed, step)
@@ -123,7 +123,7 @@ class Training:
 
     def saved(self, progress: Progress) -> None:
         step = progress.step
-        saving.save(policy := self.policy(progress.carry.state, progress.seed, step), progress.folder / POLICY_FILE)
+        saving.save(policy := self.policy(progress.carry, progress.seed, step), progress.folder / POLICY_FILE)
         if self.settings.snapshots and self.schedule.evaluates(step):
             saving.save(policy, progress.folder / "snapshots" / f"step-{step:09d}.safetensors")
         self.run.write_metrics(

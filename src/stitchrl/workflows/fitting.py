@@ -16,9 +16,9 @@ from ..errors import UserError
 from ..nn import Spec
 from ..policies.learned import Units
 from .configure import Choice, RunSettings
+from .goal_columns import goal_columns
 
 MAX_CHOICES = 100_000
-SLOW_STEPS = 25
 FAR = 2.0  # Logged actions may overshoot their bounds, as unclipped noise does. Most of them this far out is a mistake.
 
 
@@ -137,22 +137,8 @@ def spec_for(
     spec = Spec(size, units.actions.size, bool(choices), size * goals, choices=choices if len(choices) > 1 else ())
     if image:
         return replace(spec, image=image, encoder=run.pixels.encoder)
-    columns = slow_columns(dataset, run.slow_goals) if dataset and goals and run.slow_goals else ()
+    columns = goal_columns(dataset, run.slow_goals, run.still_goals) if dataset and goals else ()
     return replace(spec, goal_offset=run.goal_offset, goal_columns=columns)
-
-
-def slow_columns(dataset: Dataset, limit: float) -> tuple[int, ...]:
-    """Those whose change over `SLOW_STEPS` steps is below `limit` times their difference between any two rows."""
-    rows = np.unique(np.random.default_rng(0).integers(len(dataset.actions), size=20_000))
-    later = np.minimum(rows + SLOW_STEPS, dataset.ends[np.searchsorted(dataset.ends, rows, side="right")] - 1)
-    now = dataset.vectors(rows).astype(float)
-    ratios = np.sqrt(np.square(dataset.vectors(later) - now).mean(0) / (2 * now.var(0) + 1e-30))
-    ratios[np.ptp(now, axis=0) == 0] = np.inf
-    if not (ratios < limit).any():
-        raise UserError(
-            f"No column of {dataset.label} is as slow as slow_goals {limit:g}. The slowest is {ratios.min():.2f}."
-        )
-    return tuple(np.flatnonzero(ratios < limit).tolist())
 
 
 def _check_actions(dataset: Dataset, actions: ActionSpace) -> None:

@@ -113,10 +113,11 @@ def train(
     record["transforms"] = fitting.transforms(learner, run_settings, units, spec)
     streams = data and not budget.online_steps and should_stream(data, run_settings.memory_gb)
     kind = DebugEngine if debug else StreamingEngine if streams else Engine
-    engine = kind(learner, spec, data, units, record["precision"], budget, run_settings.pixels.shift_probability)
+    extras = run_settings.pixels.shift_probability, run_settings.average_steps
+    engine = kind(learner, spec, data, units, record["precision"], budget, *extras)
     training = Training(run, record, engine, run_settings, fields, scorer, unscored, save_replay)
     # Any fault in the algorithm shows now, before there is a folder that a corrected file could not resume.
-    blank = jax.tree.map(lambda x: x if checkpoint.is_key(x) else np.zeros(x.shape, x.dtype), engine.shapes.state)
+    blank = jax.tree.map(lambda x: x if checkpoint.is_key(x) else np.zeros(x.shape, x.dtype), engine.shapes)
     saving.encode(training.policy(blank, seed, 0))
     with run.writing():
         check_folder()  # Another process may have written here in the meantime.

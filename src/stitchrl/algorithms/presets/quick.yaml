@@ -46,5 +46,24 @@
 - when: {algorithm: [qrl, crl]}
   set: {latent_size: 64}
 
+- when: {goals: true, dataset: [antmaze-*]}
+  set: {steps: 40000, slow_goals: 0.5}
+
+# With near goals, the arm goes straight to the goal's pose and leaves the cube. Noise frees it when it stalls.
+- when: {goals: true, dataset: [cube-single-*]}
+  set:
+    steps: 60000
+    standardize: false
+    input_scale: 1.0
+    still_goals: 0.25
+    average_steps: 2000
+    eval_noise: 0.3
+    hidden: [192, 192, 192]
+    discount: 0.99
+    batch.actor_goals.geometric: false
+
 - when: {images: true}
   set: {pixels.encoder: patches, pixels.shift_probability: 0.0, standardize: false, input_scale: 1.0, goal_offset: 0.0}
+
+- when: {goals: true, dataset: [powderworld-*]}
+  set: {steps: 10000}

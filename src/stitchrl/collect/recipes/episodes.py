@@ -1,5 +1,6 @@
 """Playing a recipe. An episode depends on the seed, its split and its number alone, and not on those beside it."""
 
+import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -39,14 +40,19 @@ class Behaviour:
         return self.env.reset(seed=[int(rng.integers(2**63)) for rng in self.rngs], options=options)[0]
 
 
-@lru_cache(maxsize=4)
-def _simulators(env_id: str, count: int) -> Any:
+def simulators(env_id: str, count: int) -> Any:
+    """A batch that is this thread's until it asks for the same again. Building one is slow."""
+    return _built(env_id, count, threading.get_ident())
+
+
+@lru_cache(maxsize=6)
+def _built(env_id: str, count: int, thread: int) -> Any:
     return make_batched(env_id, count, terminate_at_goal=False)
 
 
 def blank(recipe: Recipe, *lead: int) -> Arrays:
     """The published arrays, with these leading axes."""
-    env = _simulators(recipe.env_id, 1)
+    env = simulators(recipe.env_id, 1)
     spaces = {"observations": env.single_observation_space, "actions": env.single_action_space}
     kinds = {"f": np.float32, "u": np.uint8, "i": np.int32}
     arrays = {key: np.empty((*lead, *space.shape), kinds[space.dtype.kind]) for key, space in spaces.items()}
@@ -76,7 +82,7 @@ def play(recipe: Recipe, episodes: Sequence[Episode]) -> Arrays:
 
 def _attempt(recipe: Recipe, episodes: Sequence[Episode], attempt: int) -> tuple[Arrays, np.ndarray]:
     """Arrays of `[episodes, length, ...]`, and which of the episodes failed."""
-    env, ids = _simulators(recipe.env_id, len(episodes)), np.arange(len(episodes))
+    env, ids = simulators(recipe.env_id, len(episodes)), np.arange(len(episodes))
     rngs = [np.random.default_rng([recipe.seed, *episode, *[attempt] * bool(attempt)]) for episode in episodes]
     behaviour, arrays, states = (
         recipe.behaviour(recipe, env, rngs),

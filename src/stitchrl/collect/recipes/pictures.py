@@ -1,32 +1,22 @@
 """The `visual-` datasets: a picture of each row of a state dataset."""
 
-from functools import lru_cache
-from typing import Any
-
 import numpy as np
 
 from ...data.dataset import Dataset
-from ...envs.registry import make_batched
 from ...errors import UserError
-from .episodes import Arrays
+from .episodes import Arrays, simulators
 
 SECONDS_A_ROW = 0.02  # On one core, with no GPU.
 
 
-@lru_cache(maxsize=1)
-def _camera(env_id: str) -> Any:
-    (env := make_batched(env_id, 1)).reset(seed=0)
-    return env
-
-
 def blank(env_id: str) -> np.ndarray:
     """The observations, with no rows. A machine that cannot draw is refused here."""
-    return np.zeros((0, *_camera(env_id).single_observation_space.shape), np.uint8)
+    return simulators(env_id, 1).reset(seed=0)[0][:0]
 
 
 def check(env_id: str, dataset: Dataset) -> None:
     """Refuse a dataset whose states are not this environment's."""
-    env = _camera(env_id)
+    env = simulators(env_id, 1)
     for key in env.restored_from:
         wanted, held = env._state()[key].shape[1:], dataset.extras.get(key)
         if held is None or held.shape[1:] != wanted:
@@ -35,7 +25,7 @@ def check(env_id: str, dataset: Dataset) -> None:
 
 
 def states_of(env_id: str, dataset: Dataset, rows: slice) -> Arrays:
-    states = {key: np.array(dataset.extras[key][rows]) for key in _camera(env_id).restored_from}
+    states = {key: np.array(dataset.extras[key][rows]) for key in simulators(env_id, 1).restored_from}
     if "teleport" in env_id and np.ndim(dataset.observations) == 2:
         # After a jump, `qpos` is at the exit while the observation is still of the entrance.
         states["qpos"][:, :2] = dataset.vectors(rows)[:, :2]
@@ -43,5 +33,7 @@ def states_of(env_id: str, dataset: Dataset, rows: slice) -> Arrays:
 
 
 def draw(env_id: str, states: Arrays) -> Arrays:
-    env, rows = _camera(env_id), range(len(states["qpos"]))
+    env, rows = simulators(env_id, 1), range(len(states["qpos"]))
+    if env.rngs[0] is None:
+        env.reset(seed=0)
     return {"observations": np.concatenate([env.restore({k: x[i : i + 1] for k, x in states.items()}) for i in rows])}
