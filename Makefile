@@ -16,7 +16,7 @@ opengl: .venv/dev
 		|| echo "OpenGL does not start here, so the tests that draw will be skipped. Install libosmesa6."
 
 test: lint opengl
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 10
 
 lint: .venv/dev
 	$(BIN)/ruff check

@@ -6,11 +6,14 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import jax
 import pytest
 from toys import ROOT
 
 import stitchrl
 from stitchrl.cli.main import main
+
+QUICK = "jax_disable_most_optimizations"
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -26,6 +29,24 @@ def home(tmp_path_factory):
         patch.setenv("MPLCONFIGDIR", str(folder / "matplotlib"))
         patch.delenv("MINARI_DATASETS_PATH", raising=False)
         yield folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_compiler():
+    """Most programs here take longer to optimise than to run."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(QUICK.upper(), "1")
+        jax.config.update(QUICK, True)
+        yield
+
+
+@pytest.fixture
+def optimised(monkeypatch):
+    """The compiler as users have it."""
+    monkeypatch.delenv(QUICK.upper())
+    jax.config.update(QUICK, False)
+    yield
+    jax.config.update(QUICK, True)
 
 
 @pytest.fixture(autouse=True)

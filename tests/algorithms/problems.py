@@ -1,6 +1,5 @@
 """One- and two-step problems, and a small trainer whose programs are shared by runs that differ only in floats."""
 
-from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -25,15 +24,6 @@ SMALL = {
     "polyak": 0.1,
     "discount": 0.5,
 }
-
-
-@contextmanager
-def quick_compiler():
-    """These programs take longer to optimise than to run."""
-    before = jax.config.read("jax_disable_most_optimizations")
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", before)
 
 
 def episodes(*steps, masks=None):

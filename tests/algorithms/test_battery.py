@@ -7,7 +7,6 @@ from typing import NamedTuple
 import jax
 import numpy as np
 import pytest
-from algorithms.problems import quick_compiler
 from toys import CELLS, contents, corridor
 
 import stitchrl
@@ -33,12 +32,6 @@ SMALL = {
 STEPS = 5
 OPTIONS = {"env": "none", "log_every": 8, "precision": "float32"}
 ON_POLICY = [name for name, cls in ALGORITHMS.items() if isinstance(cls().batch, Rollouts)]
-
-
-@pytest.fixture(scope="module", autouse=True)
-def compiler():
-    with quick_compiler():
-        yield
 
 
 @cache

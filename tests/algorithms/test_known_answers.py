@@ -5,7 +5,7 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
-from algorithms.problems import EPISODES, FIRST, STATES, episodes, learn, quick_compiler, small, value
+from algorithms.problems import EPISODES, FIRST, STATES, episodes, learn, small, value
 from pytest import approx
 
 from stitchrl.algorithms import SAC
@@ -23,12 +23,6 @@ STEEP = episodes((LATE, NOISE[1]))
 DELAYED = episodes((EARLY, 0), (LATE, NOISE[1]))
 # Weighting a Gaussian by exp(its standard score) moves it by one deviation.
 TILTED = MEAN + SPREAD
-
-
-@pytest.fixture(scope="module", autouse=True)
-def compiler():
-    with quick_compiler():
-        yield
 
 
 @pytest.mark.parametrize(

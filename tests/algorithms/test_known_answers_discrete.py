@@ -5,7 +5,7 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
-from algorithms.problems import EPISODES, FIRST, LAST, STATES, episodes, first_state, learn, quick_compiler, small
+from algorithms.problems import EPISODES, FIRST, LAST, STATES, episodes, first_state, learn, small
 from pytest import approx
 
 from stitchrl.algorithms import Rollout, Spec
@@ -19,12 +19,6 @@ COSTLY = episodes((EARLY, 0), (LATE, LATE - 4), masks=ANY)
 MASKS = np.array([[False, True, True], [True, True, False]])
 MASKED = episodes((1 + EARLY, EARLY), (LATE, 2 * LATE), masks=MASKS)
 NAMES = ["discrete_cql", "discrete_bcq", "discrete_cal_ql", "bc", "iql"]
-
-
-@pytest.fixture(scope="module", autouse=True)
-def compiler():
-    with quick_compiler():
-        yield
 
 
 def tabular(name, **changes):

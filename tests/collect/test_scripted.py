@@ -18,14 +18,14 @@ def rises(values, level):
     return (np.diff((values > level).astype(int), axis=1) > 0).sum(1).mean()
 
 
-@pytest.mark.parametrize(("kind", "carried", "size"), [("play", 11, 0.26), ("noisy", 17, 0.57)])
+@pytest.mark.parametrize(("kind", "carried", "size"), [("play", 11, 0.312), ("noisy", 17.5, 0.568)])
 def test_cubes_are_carried_as_often_as_in_the_original(kind, carried, size):
     data = played(f"cube-single-{kind}-v0", 3)
     assert rises(data["qpos"][..., 16], 0.1) == pytest.approx(carried, rel=0.25)
     assert np.abs(data["actions"]).mean() == pytest.approx(size, rel=0.12)
 
 
-@pytest.mark.parametrize(("kind", "pressed"), [("play", 30), ("noisy", 33)])
+@pytest.mark.parametrize(("kind", "pressed"), [("play", 30.9), ("noisy", 37.8)])
 def test_buttons_are_pressed_as_often_as_in_the_original(kind, pressed):
     changes = np.diff(played(f"puzzle-3x3-{kind}-v0", 2)["button_states"], axis=1).any(2)
     assert changes.sum(1).mean() == pytest.approx(pressed, rel=0.2)

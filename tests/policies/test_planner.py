@@ -80,7 +80,7 @@ def test_a_planned_score_stands_beside_the_plain_one(cli, maze):
         stitchrl.load_policy("run", plan=True, dataset=episodes_of(np.zeros((4, 3)), np.zeros((4, 2)), 2))
 
 
-def test_the_demo_reaches_its_goals(cli):
+def test_the_demo_reaches_its_goals(cli, optimised):
     result = cli(
         "train",
         "gcivl",

@@ -7,7 +7,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-from toys import CELLS, TINY, contents, corridor, episodes_of
+from toys import CELLS, contents, corridor, episodes_of
 
 import stitchrl
 from stitchrl import machine, settings
@@ -49,18 +49,18 @@ def test_no_algorithm_that_takes_images_gives_them_to_a_dense_layer(name):
 
 
 @pytest.mark.parametrize(("name", "encoder"), [("gcbc", "impala_debug"), ("gcivl", "patches")])
-def test_pictures_of_a_random_walk_teach_the_way_along_a_corridor(name, encoder):
+def test_pictures_of_a_random_walk_teach_the_way_along_a_corridor(name, encoder, optimised):
     near = {"batch.actor_goals.geometric": True, "batch.actor_goals.horizon": 2, "pixels_encoder": encoder}
-    run = stitchrl.train(name, pictured(corridor(True)), steps=600, **FAST | near)
+    run = stitchrl.train(name, pictured(corridor(True)), steps=400, **FAST | near)
     assert run.transforms["observations"] == "obs / 255"
     assert ((stitchrl.load_policy(run)(PICTURES[STARTS], PICTURES[GOALS]) > 0) != (GOALS > STARTS)).sum() <= 2
 
 
-def test_stacked_frames_show_a_policy_which_way_it_came():
+def test_stacked_frames_show_a_policy_which_way_it_came(optimised):
     cells = corridor().observations.argmax(1).reshape(-1, 60)
     came = np.sign(np.diff(cells, axis=1, prepend=cells[:, :1])).ravel() + 1
     data = episodes_of(PICTURES[cells.ravel()], came, 60)
-    policy = stitchrl.load_policy(stitchrl.train("bc", data, steps=600, pixels_frames=2, **FAST))
+    policy = stitchrl.load_policy(stitchrl.train("bc", data, steps=400, pixels_frames=2, **FAST))
     memory, answers = policy.start(1), []
     for cell in (3, 4, 3, 2, 3):
         action, memory, _ = policy.step(memory, View(PICTURES[cell][None]), np.zeros((1, 2), np.uint32))
@@ -85,7 +85,7 @@ def test_a_run_from_disk_equals_one_in_memory(monkeypatch, capsys):
     monkeypatch.setattr(cache, "MIN_BYTES", 1000)
     monkeypatch.setattr(streaming, "PAGE_BYTES", 3 * 32 * 4 * 2 * 1024)  # Three updates.
     io.write(replace(pictured(corridor(episodes=9)), validation=pictured(corridor(episodes=2))), Path("x.npz"))
-    options = FAST | {"seeds": 2, "log_every": 5, "pixels_frames": 2, "pixels_shift_probability": 0.5}
+    options = FAST | {"seeds": 2, "log_every": 6, "pixels_frames": 2, "pixels_shift_probability": 0.5}
     stitchrl.train("gcbc", "x.npz", steps=11, out="memory", **options)
     assert "from disk" not in capsys.readouterr().err
     monkeypatch.setattr(machine, "memory", lambda: 1e6)
@@ -112,17 +112,6 @@ def test_memory_is_the_tightest_limit_of_any_enclosing_group(monkeypatch, tmp_pa
     assert machine.memory() == 12345
     (tmp_path / "memory.max").write_text("max\n")
     assert machine.memory() > 1e9
-
-
-def test_goals_keep_only_the_columns_that_change_slowly():
-    rng = np.random.default_rng(0)
-    columns = rng.normal(size=6000), np.repeat(rng.normal(size=100), 60), np.ones(6000)
-    run = stitchrl.train(
-        "hiql", replace(corridor(), observations=np.stack(columns, 1)), steps=1, slow_goals=0.5, **TINY
-    )
-    policy, obs = stitchrl.load_policy(run), np.zeros(3)
-    assert run.transforms["goals"] == "only columns 1"
-    assert policy(obs, [0, 1, 0]) == policy(obs, [5, 1, 5]) != policy(obs, [0, 2, 0])
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_ppo_extends_mid_rollout_and_seeds_do_not_affect_each_other():
     assert [stitchrl.load_policy(file).about["step"] for file in snapshots] == [100, 200, 300, 400]
 
 
-def test_ppo_balances_the_pole():
+def test_ppo_balances_the_pole(optimised):
     assert stitchrl.train("ppo", "CartPole-v1", steps=25_000, precision="float32").score > 300
 
 

@@ -31,7 +31,7 @@ def logs():
     return save_hdf5("logs.hdf5", table())
 
 
-def test_signals_and_a_full_disk_lose_nothing_but_time(logs):
+def test_signals_and_a_full_disk_lose_nothing_but_time(logs, optimised):
     command = [
         sys.executable,
         "-m",
@@ -192,7 +192,7 @@ def test_a_non_finite_loss_stops_the_run_and_debug_finds_it(cli, logs):
     assert all(part in message for part in ("update 27", "metrics.odd_loss", "log", "bad.py:11")), message
 
 
-def test_the_compile_cache_hits_in_a_new_process(logs, python):
+def test_the_compile_cache_hits_in_a_new_process(logs, python, optimised):
     script = f"""
 import jax, stitchrl, sys
 hits = []

@@ -57,7 +57,7 @@ def test_a_d3rlpy_file_with_a_part_missing_names_it(cli):
     cli("data", "inspect", "d3.h5").refused("rewards_1")
 
 
-def test_cql_beats_the_logs_on_the_real_cartpole_file(real):
+def test_cql_beats_the_logs_on_the_real_cartpole_file(real, optimised):
     file = real / "d3rlpy" / "cartpole_v1.1.0.h5"
     logged = stitchrl.inspect_dataset(file).mean_return
     assert logged == pytest.approx(63.13, abs=0.01)
