@@ -43,7 +43,7 @@ def test_only_uncovered_cubes_are_moved_or_stacked_on():
     qpos[14:].reshape(3, 7)[:, :3] = (0.4, 0, 0.02), (0.41, 0, 0.06), (0.5, 0.2, 0.02)
     sight = chores.Sight(np.zeros(3), 0, 0, 0, qpos, np.zeros(0))
     chosen = [chores.choose(Table("cube-triple"), sight, 1, rng) for _ in range(20)]
-    assert {(chore.index, *chore.target.round(2)) for chore in chosen} == {(21, 0.5, 0.2, 0.06), (28, 0.41, 0, 0.1)}
+    assert {(chore.column, *chore.target.round(2)) for chore in chosen} == {(21, 0.5, 0.2, 0.06), (28, 0.41, 0, 0.1)}
 
 
 def test_patterns_are_fills_lines_and_squares_at_odds_of_one_three_three():

@@ -63,8 +63,9 @@ def _unpack(scratch: Path, stream: IO[bytes], size: int) -> np.ndarray:
 def file_behind(array: np.ndarray) -> np.memmap | None:
     """The memory map that this array is the whole of, if any."""
     mapped = array.base
-    whole = isinstance(mapped, np.memmap) and (mapped.shape, mapped.dtype) == (array.shape, array.dtype)
-    return mapped if whole and array.flags.c_contiguous and Path(str(mapped.filename)).exists() else None  # type: ignore[return-value]
+    if not isinstance(mapped, np.memmap) or (mapped.shape, mapped.dtype) != (array.shape, array.dtype):
+        return None
+    return mapped if array.flags.c_contiguous and Path(str(mapped.filename)).exists() else None
 
 
 def _store(dataset: Dataset, folder: Path) -> None:

@@ -132,7 +132,7 @@ class Patches(eqx.Module):
     def __init__(self, image: Image, pictures: int, key: Array) -> None:
         (frames, height, width, colours), keys = image, random.split(key, len(PATCH_CHANNELS) + 1)
         sizes = pictures * frames * math.ceil(height / GRID) * math.ceil(width / GRID) * colours, *PATCH_CHANNELS
-        self.layers = tuple(Linear(*sizes[i : i + 2], keys[i], "glorot") for i in range(len(PATCH_CHANNELS)))
+        self.layers = tuple(Linear(sizes[i], sizes[i + 1], keys[i], "glorot") for i in range(len(PATCH_CHANNELS)))
         self.dense, self.image = Linear(GRID**2 * sizes[-1], PATCH_OUTPUT, keys[-1], "glorot"), image
 
     def __call__(self, *pictures: Array) -> Array:

@@ -15,10 +15,10 @@ from ..envs.batched import BatchedEnv
 from ..errors import UserError
 from ..evaluation.rollout import play
 from ..evaluation.scoring import FOREIGN_BATCH, OUR_BATCH, Scorer
-from .data import MAX_GENERATED_ROWS
 from .evaluate import environment_for, find_policies, fitted
 from .output import say
 
+MAX_STEPS = 100_000_000  # The dataset is built in memory.
 COLLECTION = 2**31 + 1  # Sets these episodes' seeds apart from those of any evaluation.
 
 
@@ -44,8 +44,8 @@ def collect_dataset(
     if episodes is not None and steps is not None:
         raise UserError("Give --episodes or --steps, not both.")
     wanted = next(number for number in (steps, episodes, 100) if number is not None)
-    if not 1 <= wanted <= MAX_GENERATED_ROWS:
-        raise UserError(f"--episodes and --steps must be from 1 to {MAX_GENERATED_ROWS:,}.")
+    if not 1 <= wanted <= MAX_STEPS:
+        raise UserError(f"--episodes and --steps must be from 1 to {MAX_STEPS:,}.")
     if not all(0 <= x < np.inf for x in (*noises, *epsilons, temperature or 0, seed)) or max(epsilons) > 1:
         raise UserError("--noise, --temperature and --seed must be at least 0, and --epsilon from 0 to 1.")
     files.refuse_existing(path, io.validation_path(path))
@@ -81,8 +81,8 @@ def collect_dataset(
         say(f"{len(lengths):,} episodes, {sum(lengths.values()):,} steps")
         if (sum(lengths.values()) if steps else len(lengths)) >= wanted:
             break
-        if sum(lengths.values()) > MAX_GENERATED_ROWS:
-            raise UserError(f"That would be more than {MAX_GENERATED_ROWS:,} steps, the limit. Ask for fewer episodes.")
+        if sum(lengths.values()) > MAX_STEPS:
+            raise UserError(f"That would be more than {MAX_STEPS:,} steps, the limit. Ask for fewer episodes.")
     described = [{"policy": name, "noise": level, "epsilon": chance} for (name, _), level, chance in mixes]
     about = {"collected": {"seed": seed, "temperature": temperature, "behaviours": described}}
     dataset = recorder.dataset(scorer.environment.metadata(scorer.envs) | about)

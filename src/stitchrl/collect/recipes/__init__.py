@@ -2,7 +2,7 @@
 
 import importlib
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...catalogue import ogbench
 
@@ -63,11 +63,12 @@ class Recipe:
 
 def _published(name: ogbench.Name) -> Recipe:
     words = set(str(name).split("-"))
-    size, noise, epsilon = (
-        next(value for key, value in table.items() if words.issuperset(key.split()))
-        for table in (SIZES, NOISES, EPSILONS)
-    )
-    return Recipe(name.env_id.removeprefix("visual-"), name.kind, *size, noise, epsilon)  # type: ignore[misc, arg-type]
+
+    def find(table: dict[str, Any]) -> Any:
+        return next(value for key, value in table.items() if words.issuperset(key.split()))
+
+    episodes, length = find(SIZES)
+    return Recipe(name.env_id.removeprefix("visual-"), name.kind, episodes, length, find(NOISES), find(EPSILONS))
 
 
 RECIPES = {name: _published(ogbench.names()[name]) for name in ogbench.scores()}

@@ -34,7 +34,7 @@ class Sight(NamedTuple):
 
 class Chore(NamedTuple):
     thing: str  # "cube", "button", "drawer" or "window".
-    index: int  # Of the button, or in `qpos` of anything else.
+    column: int  # In `qpos`, or for a button in the buttons' states.
     target: np.ndarray  # Where the thing should go. For a button, where its top is.
     wanted: float  # The cube's yaw, or the button's state.
     rest: np.ndarray  # Where the gripper goes afterwards.
@@ -44,9 +44,9 @@ class Chore(NamedTuple):
     def grip(self, sight: Sight) -> tuple[np.ndarray, float]:
         """Where to hold a cube or a handle, and the nearest yaw at which that can be done."""
         if self.thing == "cube":
-            pose = sight.qpos[self.index : self.index + 7]
+            pose = sight.qpos[self.column : self.column + 7]
             return pose[:3], nearest(yaw_of(tuple(pose[3:].tolist())), sight.yaw, math.pi / 2)
-        return handle(self.thing, sight.qpos[self.index]), nearest(HANDLES[self.thing][2], sight.yaw, math.pi)
+        return handle(self.thing, sight.qpos[self.column]), nearest(HANDLES[self.thing][2], sight.yaw, math.pi)
 
 
 def nearest(angle: float, to: float, period: float) -> float:
@@ -62,16 +62,16 @@ def choose(table: Table, sight: Sight, stacking: float, rng: np.random.Generator
     """`stacking` is the chance that a cube goes on top of another."""
     thing = _thing_in_scene(sight, rng) if table.slides else "cube" if table.cubes else "button"
     if thing == "cube":
-        index, target = _cube_move(table, sight, stacking, rng)
+        column, target = _cube_move(table, sight, stacking, rng)
         wanted = rng.uniform(-math.pi, math.pi)
     elif thing == "button":
-        index = int(rng.integers(len(table.buttons)))
-        target, wanted = np.append(table.buttons[index], BUTTON_TOP), 1 - sight.buttons[index]
+        column = int(rng.integers(len(table.buttons)))
+        target, wanted = np.append(table.buttons[column], BUTTON_TOP), 1 - sight.buttons[column]
     else:
-        index, (low, high), wanted = list(TRAVEL).index(thing) - 2, TRAVEL[thing], 0
-        target = handle(thing, low if sight.qpos[index] > (low + high) / 2 else high)
+        column, (low, high), wanted = list(TRAVEL).index(thing) - 2, TRAVEL[thing], 0
+        target = handle(thing, low if sight.qpos[column] > (low + high) / 2 else high)
     rest = rng.uniform(*table.arm_starts)
-    return Chore(thing, index, target, wanted, rest, rng.uniform(-math.pi, math.pi), table.family == "puzzle")
+    return Chore(thing, column, target, wanted, rest, rng.uniform(-math.pi, math.pi), table.family == "puzzle")
 
 
 def _thing_in_scene(sight: Sight, rng: np.random.Generator) -> str:

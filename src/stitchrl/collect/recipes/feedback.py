@@ -63,7 +63,7 @@ class Feedback:
         return (target, to_target, SHUT), False
 
     def _button(self, sight: Sight, hand: list[float]) -> tuple[Move, bool]:
-        if sight.buttons[self.chore.index] == self.chore.wanted:
+        if sight.buttons[self.chore.column] == self.chore.wanted:
             return self._withdraw(sight, hand, self.target), True
         return (_over(self.target, 0.06 if dist(self.target[:2], hand[:2]) > NEAR else -0.022), 0, SHUT), False
 

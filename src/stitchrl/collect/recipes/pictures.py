@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...data.dataset import Dataset
+from ...data.spaces import image_fields
 from ...errors import UserError
 from .episodes import Arrays, simulators
 
@@ -26,7 +27,7 @@ def check(env_id: str, dataset: Dataset) -> None:
 
 def states_of(env_id: str, dataset: Dataset, rows: slice) -> Arrays:
     states = {key: np.array(dataset.extras[key][rows]) for key in simulators(env_id, 1).restored_from}
-    if "teleport" in env_id and np.ndim(dataset.observations) == 2:
+    if "teleport" in env_id and not image_fields(dataset.observations):
         # After a jump, `qpos` is at the exit while the observation is still of the entrance.
         states["qpos"][:, :2] = dataset.vectors(rows)[:, :2]
     return states

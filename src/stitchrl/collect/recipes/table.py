@@ -57,7 +57,7 @@ class Worker(Behaviour):
         if not self.env.table.slides:
             return super().sound(arrays)
         y, z = arrays["qpos"][..., ROBOT + 1], arrays["qpos"][..., ROBOT + 2]
-        return ~((y >= 0.29) | ((y <= -0.3) & ((z < 0.06) | (z > 0.08)))).any(1)
+        return np.count_nonzero((y >= 0.29) | ((y <= -0.3) & ((z < 0.06) | (z > 0.08))), axis=1) == 0
 
 
 BEHAVIOUR = Worker
