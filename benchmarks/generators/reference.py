@@ -37,7 +37,12 @@ def main(checkout, name, *flags):
         if hasattr(script, "restore_agent"):
             config = importlib.import_module("agents.sac").get_config().to_dict()
             Path(folder, "flags.json").write_text(json.dumps({"agent": config}))
-            script.restore_agent = lambda agent, *_: agent
+
+            def restore(agent, path, epoch):  # Soccer's script builds its walker too wide, and loads narrower weights.
+                is_walker = name == "antsoccer" and epoch == script.FLAGS.loco_restore_epoch
+                return agent.create(0, script.np.zeros(29), script.np.zeros(8), config) if is_walker else agent
+
+            script.restore_agent = restore
             flags += tuple(f"--{flag}={folder}" for flag in script.FLAGS if flag.endswith("restore_path"))
         script.FLAGS(["generate", *flags])
         began = time.perf_counter()

@@ -2,7 +2,7 @@
 
 python benchmarks/generators/speed.py --ogbench PATH
 
-Ours is the whole command, from a new process to a file that has been read back. OGBench's leaves out its imports.
+Ours is the whole command, from a new process to the finished file. OGBench's leaves out its imports.
 """
 
 import argparse
@@ -17,11 +17,11 @@ import reference
 # The episodes of OGBench's run and of ours, and their length. Each adds a tenth for validation.
 CASES = {
     "pointmaze-large-navigate-v0": (50, 1000, 1001),
-    "powderworld-easy-play-v0": (10, 200, 1001),
-    "powderworld-hard-play-v0": (10, 200, 1001),
-    "antmaze-large-navigate-v0": (20, 170, 1001),
+    "powderworld-easy-play-v0": (10, 400, 1001),
+    "powderworld-hard-play-v0": (10, 400, 1001),
+    "antmaze-large-navigate-v0": (20, 110, 1001),
     "antsoccer-medium-navigate-v0": (20, 110, 1001),
-    "humanoidmaze-large-stitch-v0": (50, 500, 401),
+    "humanoidmaze-large-stitch-v0": (40, 400, 401),
     "cube-single-play-v0": (10, 110, 1001),
     "cube-triple-noisy-v0": (10, 80, 1001),
     "scene-play-v0": (10, 60, 1001),

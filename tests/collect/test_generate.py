@@ -73,6 +73,7 @@ def test_a_job_resumes_with_any_number_of_workers_and_leaves_no_file_until_then(
     monkeypatch.setattr(jobs, "SHORT", 0)
     resumed = cli(*command, "--workers", 3)
     assert resumed.json["sha256"] == whole and "42% was done before" in resumed.err
+    assert resumed.json.items() <= stitchrl.inspect_dataset("new/x.npz").items()
     assert sorted(path.name for path in Path("new").iterdir()) == ["x-val.npz", "x.npz"]
 
 

@@ -70,9 +70,9 @@ def _call(command: str, arguments: dict[str, Any]) -> Any:
 
         return getattr(listing, arguments["kind"])()
     if command == "generate":
-        from ..workflows.data import describe_dataset
+        from ..workflows.generate import generate_file
 
-        return describe_dataset(stitchrl.generate_dataset(**arguments))
+        return generate_file(**arguments)
     if command == "collect":
         stitchrl.collect_dataset(**arguments)
         return stitchrl.inspect_dataset(arguments["out"])

@@ -44,9 +44,9 @@ def _open(dataset: str | Path | Dataset, source: str | None) -> Dataset:
         return _adopt(dataset)
     name = str(dataset)
     if source == "generate" and (parts := ogbench.parse(name)) and not datasets.find_file(parts.file, source):
-        from .generate import generate_dataset
+        from .generate import generate_file
 
-        generate_dataset(parts.file)
+        generate_file(parts.file)
     return datasets.open_dataset(name, source)
 
 

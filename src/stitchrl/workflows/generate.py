@@ -17,8 +17,8 @@ from ..collect.recipes import RECIPES, Recipe
 from ..data import io
 from ..data.dataset import Dataset, Provenance
 from ..errors import UserError, unknown
-from .data import load_dataset
-from .output import progress_display, say
+from .data import describe_dataset, load_dataset
+from .output import Result, progress_display, say
 
 if TYPE_CHECKING:
     from ..collect.recipes.work import Drawing, Simulation
@@ -27,7 +27,12 @@ MAX_ROWS, MAX_LENGTH = 2**31 - 1, 100_000
 VISUAL = "visual-"
 
 
-def generate_dataset(
+def generate_dataset(name: str, **options: Any) -> Dataset:
+    """`generate_file`, which has the options, and then the dataset in that file."""
+    return io.read(Path(generate_file(name, **options).path))
+
+
+def generate_file(
     name: str,
     *,
     episodes: int | None = None,
@@ -38,7 +43,7 @@ def generate_dataset(
     states: str | Path | None = None,
     workers: int | None = None,
     out: str | Path | None = None,
-) -> Dataset:
+) -> Result:
     """Regenerate an OGBench dataset by its published recipe, with a tenth as many episodes again for validation.
 
     Without `out` it is kept under STITCHRL_HOME, apart from the official files, and is made only once. A `visual-`
@@ -50,13 +55,12 @@ def generate_dataset(
     if states is not None and (not name.startswith(VISUAL) or seed or (length, noise, epsilon) != (None,) * 3):
         raise UserError("--states draws a visual- dataset from rows that exist, and so takes only --episodes.")
     if out is None:
-        return io.read(_kept(name, recipe, _given(name, states, episodes), workers))
+        return _kept(name, recipe, _given(name, states, episodes), workers)
     path = Path(out).expanduser()
     if path.parent.resolve() in [official.parent.resolve() for official in ogbench.official_paths(name)]:
         raise UserError(f"{path.parent} is for official files, and this would pass for one. Choose another --out.")
     files.refuse_existing(path, io.validation_path(path))
-    _make(name, recipe, _given(name, states, episodes), workers, path)
-    return io.read(path)
+    return _make(name, recipe, _given(name, states, episodes), workers, path)
 
 
 def _recipe(name: str, **changes: Any) -> Recipe:
@@ -102,7 +106,7 @@ def _note(name: str, recipe: Recipe, given: Dataset | None) -> dict[str, Any]:
     return {"seed": recipe.seed, "episodes": recipe.episodes} | changed
 
 
-def _kept(name: str, recipe: Recipe, given: Dataset | None, workers: int) -> Path:
+def _kept(name: str, recipe: Recipe, given: Dataset | None, workers: int) -> Result:
     """The copy under STITCHRL_HOME, made if need be."""
     words = _note(name, recipe, given) | ({"states_sha256": given.provenance.sha256[:8]} if given else {})
     variant = "".join(f"-{key}{value}" for key, value in sorted(words.items()))
@@ -111,11 +115,11 @@ def _kept(name: str, recipe: Recipe, given: Dataset | None, workers: int) -> Pat
     with filelock.FileLock(path.with_suffix(".lock")):  # Runs that start together wait for one of them to make it.
         if not path.exists():
             files.remove(io.validation_path(path))  # From a process that was killed between the two files.
-            _make(name, recipe, given, workers, path)
-    return path
+            return _make(name, recipe, given, workers, path)
+    return Result(describe_dataset(io.read(path)))
 
 
-def _make(name: str, recipe: Recipe, given: Dataset | None, workers: int, path: Path) -> None:
+def _make(name: str, recipe: Recipe, given: Dataset | None, workers: int, path: Path) -> Result:
     from ..collect.recipes import work
 
     format, origin = io.format_of(path), Provenance(name, "generate", recipe=_note(name, recipe, given))
@@ -129,30 +133,42 @@ def _make(name: str, recipe: Recipe, given: Dataset | None, workers: int, path: 
     what = f"{recipe.episodes:,} episodes of {recipe.length:,} steps, seed {recipe.seed}"
     say(f"Generating {name}: {f'from {given.label}' if given else what}.{_forecast(Workshop(job, folder), workers)}")
     if needs_states:
-        plan = work.Drawing(env_id, io.read(_kept(name.removeprefix(VISUAL), recipe, None, workers)))
+        plan = work.Drawing(env_id, io.read(Path(_kept(name.removeprefix(VISUAL), recipe, None, workers).path)))
     folder.mkdir(exist_ok=True)
     try:
         with filelock.FileLock(folder / "lock", blocking=False):
-            _finish(plan, origin, Workshop(plan.job, folder), workers, path, format)
+            made = _finish(plan, origin, Workshop(plan.job, folder), workers, path, format)
     except filelock.Timeout:
         raise UserError(f"Another process is generating {path}. Wait for it, or choose another --out.") from None
     files.remove(folder)
+    return made
 
 
 def _finish(
     plan: "Simulation | Drawing", origin: Provenance, shop: Workshop, workers: int, path: Path, format: str
-) -> None:
+) -> Result:
+    """Returns what `describe_dataset` would say of the file, which would take unpacking it."""
     with progress_display(shop.rows_done, plan.job.rows, "rows", "starting") as show:
         arrays = shop.finish(workers, lambda rows: show(rows, ""))
     files.remove(staging := shop.folder / "whole")  # A save that is killed leaves its remains here, and nowhere else.
-    written = io.write(plan.dataset(arrays, origin), staging / path.name, format)
+    written = io.write(dataset := plan.dataset(arrays, origin), staging / path.name, format)
     files.refuse_existing(path, io.validation_path(path))
     for file in reversed(written):
         file.replace(path.with_name(file.name))
+    if format != "ogbench":
+        return Result(describe_dataset(io.read(path)))
+    held_out = dataset.validation and files.sha256(io.validation_path(path))
+    stored = {
+        "path": str(path.resolve()),
+        "sha256": files.sha256(path),
+        "format": format,
+        "validation_sha256": held_out,
+    }
+    return Result(describe_dataset(dataset) | stored)
 
 
 def _require_room(name: str, job: Job, folder: Path, format: str, beside: int) -> None:
-    """The raw arrays and the finished file are on disk together. Then the arrays are unpacked into the cache."""
+    """The raw arrays and the finished file are on disk together. To be used, the file is unpacked into the cache."""
     packed = job.size * (0.1 if name.startswith("powder") and format == "ogbench" else 1) + beside
     unmade = job.size * (1 - Workshop(job, folder).rows_done / job.rows)
     for place, size in ((folder.parent, unmade + packed), (files.home(), unmade + 2 * beside)):

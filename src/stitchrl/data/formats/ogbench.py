@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+from isal import isal_zlib
 
 from ...errors import UserError
 from ..cache import Unpack
@@ -72,4 +73,6 @@ def write(dataset: Dataset, path: Path) -> None:
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for key, array in arrays.items():
             with archive.open(f"{key}.npy", "w", force_zip64=True) as entry:
+                if array.dtype == np.uint8:  # The same format, several times as fast. Images are most of the time.
+                    entry._compressor = isal_zlib.compressobj(1, wbits=-15)  # type: ignore[attr-defined]
                 np.lib.format.write_array(entry, array, allow_pickle=False)
