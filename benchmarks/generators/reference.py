@@ -38,9 +38,11 @@ def main(checkout, name, *flags):
             config = importlib.import_module("agents.sac").get_config().to_dict()
             Path(folder, "flags.json").write_text(json.dumps({"agent": config}))
 
-            def restore(agent, path, epoch):  # Soccer's script builds its walker too wide, and loads narrower weights.
-                is_walker = name == "antsoccer" and epoch == script.FLAGS.loco_restore_epoch
-                return agent.create(0, script.np.zeros(29), script.np.zeros(8), config) if is_walker else agent
+            def restore(agent, path, epoch):  # The scripts count on the real weights to give it its shape.
+                width, actions = (
+                    (69, 21) if "humanoid" in script.FLAGS.env_name else (29 if epoch == 400_000 else 42, 8)
+                )
+                return agent.create(0, script.np.zeros(width), script.np.zeros(actions), config)
 
             script.restore_agent = restore
             flags += tuple(f"--{flag}={folder}" for flag in script.FLAGS if flag.endswith("restore_path"))

@@ -1,6 +1,6 @@
 """Rows a second from OGBench's generators and from `stitchrl data generate`, one after the other.
 
-python benchmarks/generators/speed.py --ogbench PATH
+MUJOCO_GL=osmesa python benchmarks/generators/speed.py --ogbench PATH
 
 Ours is the whole command, from a new process to the finished file. OGBench's leaves out its imports.
 """
@@ -23,7 +23,7 @@ CASES = {
     "antsoccer-medium-navigate-v0": (20, 110, 1001),
     "humanoidmaze-large-stitch-v0": (40, 400, 401),
     "cube-single-play-v0": (10, 110, 1001),
-    "cube-triple-noisy-v0": (10, 80, 1001),
+    "cube-triple-noisy-v0": (10, 160, 1001),
     "scene-play-v0": (10, 60, 1001),
     "puzzle-4x4-noisy-v0": (10, 60, 1001),
     "visual-antmaze-large-stitch-v0": (2, 20, 201),

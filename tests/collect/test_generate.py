@@ -130,7 +130,7 @@ def test_a_picture_shows_the_entrance_of_a_teleport_as_the_observation_does(open
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("powderworld-hard-play-v0 --episodes 1900000", ("needs about 14,", "GB", "--episodes")),
+        ("powderworld-hard-play-v0 --episodes 1900000", ("needs about 16,", "GB", "--episodes")),
         ("powderworld-easy-play-v0 --noise 0.1", ("no noise",)),
         ("antmaze-large-stitch-v0 --epsilon 0.1", ("no epsilon",)),
         ("cube-single-play-v0 --noise nan", ("--noise must be",)),

@@ -169,7 +169,7 @@ def _finish(
 
 def _require_room(name: str, job: Job, folder: Path, format: str, beside: int) -> None:
     """The raw arrays and the finished file are on disk together. To be used, the file is unpacked into the cache."""
-    packed = job.size * (0.1 if name.startswith("powder") and format == "ogbench" else 1) + beside
+    packed = job.size * (0.3 if name.startswith("powder") and format == "ogbench" else 1) + beside
     unmade = job.size * (1 - Workshop(job, folder).rows_done / job.rows)
     for place, size in ((folder.parent, unmade + packed), (files.home(), unmade + 2 * beside)):
         place.mkdir(parents=True, exist_ok=True)

@@ -47,7 +47,7 @@
   set: {latent_size: 64}
 
 - when: {goals: true, dataset: [antmaze-*]}
-  set: {steps: 40000, slow_goals: 0.5}
+  set: {steps: 60000, slow_goals: 0.5, average_steps: 2000}
 
 # With near goals, the arm goes straight to the goal's pose and leaves the cube. Noise frees it when it stalls.
 - when: {goals: true, dataset: [cube-single-*]}
