@@ -16,6 +16,7 @@ def main():
     parser.add_argument("--out", required=True, type=Path)
     parser.add_argument("--algorithms", nargs="+", default=["gcivl"])
     parser.add_argument("--datasets", nargs="+", default=[name for name in RECIPES if name.startswith("point")])
+    parser.add_argument("--seed", type=int, default=200)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--plan", action=argparse.BooleanOptionalAction, default=True)
     args = parser.parse_args()
@@ -25,7 +26,13 @@ def main():
         stitchrl.load_dataset(name, source="generate")
         for algorithm in args.algorithms:
             # The preset and the planner were tuned on seeds 0 to 2.
-            options = {"preset": "quick", "source": "generate", "plan": args.plan, "seed": 200, "seeds": args.seeds}
+            options = {
+                "preset": "quick",
+                "source": "generate",
+                "plan": args.plan,
+                "seed": args.seed,
+                "seeds": args.seeds,
+            }
             began = time.perf_counter()
             result = stitchrl.train(algorithm, name, out=args.out / f"{algorithm}-{name}", **options)
             each = ", ".join(f"{score:.0f}" for score in result.get("planned_scores", result.scores))

@@ -93,7 +93,7 @@ def test_what_crls_actor_climbs(options, advantage):
 
 
 def test_qrls_multiplier_rises_while_steps_are_too_long():
-    line = SimpleNamespace(encoder=lambda x: x, between=lambda x, y: jnp.abs(x - y)[:, 0])
+    line = SimpleNamespace(code=lambda x: x, between=lambda x, y: jnp.abs(x - y)[:, 0])
 
     def loss(log_multiplier):
         return QRL().model_loss(Model(line, log_multiplier, None), GOALS)[0]

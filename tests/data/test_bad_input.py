@@ -40,7 +40,7 @@ CHAIN = np.arange(61 * 3.0).reshape(61, 3)
         (table(0), ["is empty"]),
         (table(timeouts=np.ones(60)), ["no transitions"]),
         (table(actions=np.full((60, 2), 10**6)), ["limit", "floats"]),
-        (table(observations=np.zeros((60, 32, 32, 3), np.uint8)), ["images"]),
+        (table(observations=np.zeros((60, 32, 32, 3, 2), np.uint8)), ["one image"]),
     ],
 )
 def test_a_bad_table_is_refused_before_anything_is_written(cli, arrays, words):

@@ -29,6 +29,7 @@ class Policy:
     """Raw observations in, actions in the user's units out. A subclass implements `step`, and perhaps `start`."""
 
     needs_goal = False
+    goal_columns: tuple[int, ...] = ()  # If any are named, it sees only these columns of a goal.
 
     @property
     def fields(self) -> Fields | None:

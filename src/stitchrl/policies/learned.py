@@ -67,7 +67,7 @@ class LearnedPolicy(Policy):
     temperature: float = 0.0  # 0 takes the most likely action.
     noise: float = 0.0  # The deviation of Gaussian noise on continuous actions, on the ±1 scale.
     about: dict[str, Any] = field(default_factory=dict)  # JSON: where it came from, and how it is scored.
-    goal_columns: tuple[int, ...] = ()  # If any are named, its networks see only these columns of a goal.
+    goal_columns: tuple[int, ...] = ()
 
     @property
     def fields(self) -> Fields:
