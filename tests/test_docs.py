@@ -12,7 +12,7 @@ from toys import ROOT, save_hdf5, table
 
 import stitchrl
 from stitchrl import settings
-from stitchrl.catalogue import ogbench
+from stitchrl.catalogue import datasets
 from stitchrl.workflows import configure
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,7 +28,7 @@ def test_examples_run(page, cli, monkeypatch, tmp_path):
     monkeypatch.setenv("STITCHRL_HOME", str(tmp_path / "home"))
     monkeypatch.setitem(sys.modules, "example", module := ModuleType("example"))
     for name in set(re.findall(r"pointmaze-\w+-(?:navigate|stitch)-v0", "".join(code for _, code in blocks(page)))):
-        stitchrl.generate_dataset(name, episodes=3, out=ogbench.generated_path(name))
+        stitchrl.generate_dataset(name, episodes=3, out=datasets.generated_path(name))
     shutil.copytree(ROOT / "examples", "examples")
     save_hdf5("logs.hdf5", table())
     for language, code in blocks(page):

@@ -11,6 +11,11 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def threads() -> int:
+    """For one batch of simulators."""
+    return int(os.environ.get("STITCHRL_THREADS") or 0) or cores()
+
+
 def memory() -> float:
     """In bytes: what is installed, or less if a container or a scheduler sets a limit."""
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else float("inf")]

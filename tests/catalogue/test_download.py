@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hosting import hosting
+from toys import save_hdf5, table
 
 import stitchrl
-from stitchrl.catalogue import download
+from stitchrl.catalogue import d4rl, download
 
 NAME = "antmaze-large-navigate-v0"
 MAIN, HELD_OUT = f"{NAME}.npz", f"{NAME}-val.npz"
@@ -97,3 +98,28 @@ def test_parallel_runs_fetch_each_file_once(host):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(stitchrl.download_dataset, [NAME] * 4))
     assert sorted(host.requests) == [(HELD_OUT, 0), (MAIN, 0)] and saved() == npz(0)
+
+
+def test_d4rls_file_must_match_its_checksum(host, cli, monkeypatch):
+    save_hdf5("table.hdf5", table())
+    body, entry = Path("table.hdf5").read_bytes(), d4rl.table()["hopper-medium-v2"]
+    host.files |= {"hopper_medium-v2.hdf5": body, "maze2d-open-sparse.hdf5": b"<html>Sign in</html>"}
+    cli("data", "download", entry.name).refused(entry.sha256, sha256(body).hexdigest(), "--source generate")
+    cli("data", "download", "maze2d-open-v0").refused("cut off or damaged")
+    assert not list(Path("datasets/official").glob("*.hdf5"))
+    monkeypatch.setitem(d4rl.table(), entry.name, entry._replace(sha256=sha256(body).hexdigest()))
+    assert stitchrl.load_dataset(entry.name, "official").provenance.source == "official"
+
+
+def test_a_minari_id_is_downloaded_whole_or_not_at_all(host, cli):
+    save_hdf5("table.hdf5", table())
+    stitchrl.convert_dataset("table.hdf5", "copy-v0")
+    name, (data, metadata) = "mujoco/hopper/medium-v0", sorted(Path("copy-v0/data").iterdir())
+    cli("data", "inspect", name).refused(f"stitchrl data download {name}")
+    host.files[f"{name}/data/{data.name}"] = data.read_bytes()
+    cli("data", "download", name).refused("Could not download")
+    cli("data", "inspect", name).refused("not on this machine")
+    host.files[f"{name}/data/{metadata.name}"] = metadata.read_bytes()
+    cli("data", "download", name)
+    assert cli("data", "inspect", name, "--json").json["source"] == "official"
+    cli("data", "download", "../../outside-v0").refused("Unknown dataset")

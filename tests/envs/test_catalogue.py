@@ -17,6 +17,7 @@ THEIRS = [name for name, spec in gymnasium.registry.items() if str(spec.entry_po
 PLAIN = [name for name in THEIRS if not re.search("singletask|visual", name)]
 FAMILIES = "pointmaze-teleport antmaze-teleport humanoidmaze-medium antsoccer-medium cube-double scene puzzle-3x3"
 FAMILIES = [f"{name}-v0" for name in f"{FAMILIES} powderworld-hard online-ant-xy online-antball".split()]
+FAMILIES += ["Ant-v2", "maze2d-umaze-v1", "antmaze-umaze-v2", "relocate-v0", "kitchen-mixed-v0", "atari-pong-v0"]
 DEFAULTS = {"maze": 1, "soccer": 4, "cube": 2, "scene": 2, "3x3": 4, "4x4": 4, "4x5": 2, "4x6": 2}
 
 
@@ -46,8 +47,10 @@ def test_spaces_are_the_oracles(name):
 
 def test_gymnasiums_checker_passes_on_each_environment_and_form():
     forms = [name for name in ENVS if re.match(r"(antsoccer-arena|scene)-(oraclerep|singletask-v0)", name)]
-    for name in [*(name for name in ENVS if not re.search("singletask|visual|oraclerep", name)), *forms]:
-        check_env(gymnasium.make(f"stitchrl/{name}").unwrapped, skip_render_check=True)
+    others = "singletask|visual|oraclerep|atari-(?!pong)|humanoid_(?!run)|rodent"
+    for name in [*{repr(entry): name for name, entry in ENVS.items() if not re.search(others, name)}.values(), *forms]:
+        with gymnasium.make(f"stitchrl/{name}") as env:
+            check_env(env.unwrapped, skip_render_check=True)
 
 
 def play(envs, steps, seed=0):
@@ -98,7 +101,7 @@ def test_stepping_some_leaves_the_others_alone(name):
     envs.reset(seed=0)
     before, actions = envs.get_state(), envs.action_space.sample()
     some = [envs.advance(np.array([0, 2]), actions[::2])[0] for _ in range(3)]
-    assert all(np.array_equal(before[key][1], array[1]) for key, array in envs.get_state().items())
+    assert all(np.array_equal(before[key][1], x[1]) for key, x in envs.get_state().items() if key != "actions")
     envs.set_state(before)
     np.testing.assert_array_equal(some, [envs.step(actions)[0][::2] for _ in range(3)])
 

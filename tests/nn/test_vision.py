@@ -51,3 +51,21 @@ def test_a_shift_moves_every_frame_of_a_row_alike_and_repeats_the_edge():
     frames = np.arange(2 * 2 * 4 * 4, dtype=np.float32).reshape(2, 2, 4, 4)
     moved = vision.shifted(frames.reshape(2, -1), (2, 4, 4, 1), np.array([[1, -2], [0, 0]])).reshape(frames.shape)
     np.testing.assert_array_equal(moved, [frames[0][:, [1, 2, 3, 3]][:, :, [0, 0, 0, 1]], frames[1]])
+
+
+@pytest.mark.parametrize(("side", "size", "stride"), [(84, 8, 4), (21, 4, 2), (11, 3, 1)])
+def test_a_product_over_patches_is_a_strided_convolution(side, size, stride):
+    rng, reach = np.random.default_rng(0), size // stride
+    x, kernel = rng.random((2, side, side, 3), "f"), rng.random((size, size, 3, 5), "f")
+    expected = jax.lax.conv_general_dilated(
+        x, kernel, (stride,) * 2, "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
+    )
+    weight = kernel.reshape(reach, stride, reach, -1).swapaxes(1, 2).reshape(-1, 5)
+    np.testing.assert_allclose(vision._patches(x, size, stride) @ weight, expected, rtol=1e-4)
+
+
+def test_a_shift_moves_the_images_among_named_fields_and_nothing_else():
+    rows, shifts = np.random.default_rng(0).random((2, 2, 3 + 64), "f"), np.array([[1, 0], [0, -2]])
+    moved = vision.shifted(rows.reshape(2, -1), (2,), shifts, ((3,), (8, 8, 1))).reshape(rows.shape)
+    np.testing.assert_array_equal(moved[..., :3], rows[..., :3])
+    np.testing.assert_array_equal(moved[..., 3:], vision.shifted(rows[..., 3:], (2, 8, 8, 1), shifts))

@@ -127,3 +127,16 @@ def test_memory_is_the_tightest_limit_of_any_enclosing_group(monkeypatch, tmp_pa
 def test_what_cannot_be_done_with_images_is_refused(algorithm, options, message):
     with pytest.raises(stitchrl.UserError, match=message):
         stitchrl.train(algorithm, pictured(replace(corridor(episodes=1), rewards=np.ones(60))), **options)
+
+
+def test_two_cameras_and_a_vector_each_decide_one_action(optimised):
+    rng = np.random.default_rng(0)
+    left, right, dial = rng.integers(CELLS, size=600), rng.integers(CELLS, size=600), rng.uniform(900, 1100, (600, 1))
+    seen = {"camera/left": PICTURES[left], "dial": dial, "right": PICTURES[right].swapaxes(1, 2)[..., 0]}
+    actions = np.column_stack([left / CELLS, (dial - 1000) / 200, -right / CELLS]).astype(np.float32)
+    data = stitchrl.data.Dataset(seen, actions, np.arange(1, 601), np.ones(600, bool), np.zeros(600, bool))
+    errors = [
+        np.abs(stitchrl.load_policy(stitchrl.train("bc", data, **FAST | more))(seen) - actions).mean(0)
+        for more in ({"steps": 500}, {"steps": 1, "pixels_frames": 2, "pixels_shift_probability": 1, "memory_gb": 1e-6})
+    ]
+    assert errors[0].max() < 0.06 < errors[1].min()

@@ -17,6 +17,7 @@ from typing import Any
 from urllib.error import HTTPError
 
 import filelock
+import h5py
 
 from .. import files
 from ..errors import UserError
@@ -58,7 +59,7 @@ def fetch(folders: Sequence[str], path: Path, sha256: str | None = None) -> None
                 try:
                     expected = sha256 or _published_sum(folder, path.name)
                     _receive(f"{folder}/{path.name}", part)
-                    _verify(part, expected, is_zip=path.suffix == ".npz")
+                    _verify(part, expected, path.suffix)
                     part.replace(path)
                     _discard(part)
                 except (_Spoiled, OSError, HTTPException) as error:
@@ -145,10 +146,15 @@ def _copy(response: Any, stream: Any, url: str, done: int, total: int | None) ->
                 said = time.monotonic()
 
 
-def _verify(part: Path, sha256: str | None, is_zip: bool) -> None:
-    if sha256 and files.sha256(part) != sha256:
-        raise _Spoiled("the file does not match its published checksum")
-    if is_zip:  # Each array in an npz carries a CRC.
+def _verify(part: Path, sha256: str | None, suffix: str) -> None:
+    if sha256 and (found := files.sha256(part)) != sha256:
+        raise _Spoiled(f"the file's SHA-256 is {found}, and its published checksum is {sha256}")
+    if suffix in (".hdf5", ".json"):
+        try:
+            json.loads(part.read_bytes()) if suffix == ".json" else h5py.File(part).close()
+        except (OSError, ValueError):
+            raise _Spoiled("the file is cut off or damaged") from None
+    if suffix == ".npz":  # Each array in an npz carries a CRC.
         try:
             with zipfile.ZipFile(part) as archive:
                 whole = archive.testzip() is None

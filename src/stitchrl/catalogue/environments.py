@@ -1,6 +1,7 @@
 """From an `ENV` argument, or a dataset, to the environment that scores it."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,9 @@ from ..data.spaces import ActionSpace, Box, Fields, declaration, discrete, leave
 from ..envs import foreign, registry
 from ..envs.batched import BatchedEnv, SingleEnv
 from ..errors import UserError, unknown
-from . import ogbench
-from .datasets import minari_ids, minari_root, open_dataset
+from . import atari, d4rl, datasets, minari, ogbench
+
+FOREIGN_BATCH = 16  # A foreign environment is a whole simulator for each episode.
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,13 @@ class Environment:
     @property
     def is_ours(self) -> bool:
         return self.maker is None and self.name in registry.ENVS
+
+    @cached_property
+    def widest(self) -> int:
+        """The most episodes that it pays to play together."""
+        if self.maker is None:
+            return registry.ENVS[self.name].widest if self.is_ours else FOREIGN_BATCH
+        return registry.Entry.widest if isinstance(self.make_batch(1), BatchedEnv) else FOREIGN_BATCH
 
     def make(self) -> gymnasium.Env:
         if self.maker is not None:
@@ -83,6 +92,16 @@ def is_id(name: str) -> bool:
     return name in registry.ENVS or foreign.is_registered(name)
 
 
+def references(env_id: str) -> list[float] | None:
+    """D4RL's, if this is one of its tasks."""
+    same = (entry for name, entry in d4rl.table().items() if _same_task(name, env_id))
+    return next((list(entry.references) for entry in same), None)
+
+
+def _same_task(first: str, second: str) -> bool:
+    return first in registry.ENVS and registry.ENVS[first] == registry.ENVS.get(second)
+
+
 def named(env: Any) -> Environment:
     """The environment that the user asked for: an id, a dataset, `my_file.py:make` or a function."""
     if isinstance(env, Environment):
@@ -94,18 +113,20 @@ def named(env: Any) -> Environment:
     name = str(env).removeprefix(registry.NAMESPACE)
     if user_code.names_file(name):
         return Environment(Path(name).name, maker=user_code.load(name))
-    if parts := ogbench.parse(name):
+    if parts := ogbench.parse(name) or atari.parse(name):
         name = parts.env_id
     if name in registry.ENVS or foreign.is_registered(name):
-        return Environment(name)
-    if name and (Path(name).exists() or (minari_root() / name).exists()):
-        found, reason = of_dataset(open_dataset(name))
+        return Environment(name, reference_scores=references(name))
+    if entry := d4rl.table().get(name):
+        raise UserError(f"{name} gives no environment: {d4rl.UNSIMULATED[entry.family]}.")
+    if name and (Path(name).exists() or minari.find(name)):
+        found, reason = of_dataset(datasets.open_dataset(name))
         if found is None:
             raise UserError(f"{name} gives no environment: {reason}.")
         return found
     others = (known for known in gymnasium.registry if not known.startswith(registry.NAMESPACE))
     raise unknown(
-        "environment", name, [*registry.ENVS, *others, *ogbench.scores(), *minari_ids()], "See: stitchrl list envs"
+        "environment", name, [*registry.ENVS, *others, *ogbench.scores(), *minari.on_disk()], "See: stitchrl list envs"
     )
 
 
@@ -126,11 +147,28 @@ def stored(record: dict[str, Any]) -> tuple[Environment | None, str]:
 def of_dataset(dataset: Dataset) -> tuple[Environment | None, str]:
     """The dataset's own environment, or why it has none."""
     name, metadata = dataset.provenance.name, dataset.metadata
-    if parts := ogbench.parse(name):
+    if parts := ogbench.parse(name) or atari.parse(name):
         return stored({"id": parts.env_id})
+    if entry := d4rl.table().get(name):
+        return (named(name), "") if entry.env_id else (None, d4rl.UNSIMULATED[entry.family])
     if spec := metadata.get("eval_env") or metadata.get("env"):
+        if (own := datasets.env_id(dataset)) != spec.get("id"):
+            spec = spec | {"id": own, "kwargs": {}}
         return stored(spec | {"reference_scores": metadata.get("reference_scores")})
     return None, "the dataset records no environment"
+
+
+def mismatch(name: str, own: str | None, environment: Environment) -> str | None:
+    """Why a score in `environment` would mislead, for the dataset `name` that was recorded in the id `own`."""
+    own = own and own.removeprefix(registry.NAMESPACE)
+    if environment.maker or own in (None, environment.name) or _same_task(str(own), environment.name):
+        return None
+    if not (references(str(own)) or references(environment.name)):
+        return None
+    return (
+        f"{name} belongs to {own}, and {environment.name} is another task, whose scores do not compare. Leave --env "
+        "out, or for a raw return there, name a function that makes it: my_file.py:make."
+    )
 
 
 def spaces_of(envs: gymnasium.vector.VectorEnv) -> tuple[Fields, ActionSpace]:

@@ -95,10 +95,6 @@ def regenerating(name: Name) -> str:
     return f"use regenerated data: --source generate, or stitchrl data generate {name.file}"
 
 
-def generated_path(name: str, variant: str = "") -> Path:
-    return files.home() / "datasets" / "generated" / f"{name}{variant}.npz"
-
-
 def paper_scores(name: str, algorithm: str) -> dict[str, float | str | None] | None:
     """The paper's score for this agent, and its best of the six."""
     if (row := scores().get(name)) is None:

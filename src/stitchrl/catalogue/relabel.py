@@ -1,4 +1,4 @@
-"""What the `-singletask` and `-oraclerep` forms add to an OGBench dataset. Both come from its simulator states."""
+"""What OGBench's `-singletask` and `-oraclerep` forms add to a dataset, and data that goes on after a success."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 from ..data.checks import Problem
 from ..data.dataset import Dataset, blocks
 from ..errors import UserError
-from . import ogbench
+from . import d4rl, ogbench
 
 
 def labels(env_id: str, arrays: Mapping[str, np.ndarray], where: str) -> dict[str, np.ndarray]:
@@ -46,15 +46,19 @@ def relabelled(dataset: Dataset, name: ogbench.Name) -> Dataset:
 
 
 def _masks(dataset: Dataset) -> np.ndarray | None:
-    name = ogbench.parse(dataset.provenance.name)
+    entry, name = d4rl.table().get(dataset.provenance.name), ogbench.parse(dataset.provenance.name)
+    if entry and entry.family == "antmaze" and dataset.rewards is not None:
+        return dataset.rewards <= 0
     return dataset.extras.get("masks") if name and name.is_single_task else None
 
 
 def problems(dataset: Dataset) -> list[Problem]:
+    entry = d4rl.table().get(dataset.provenance.name)
+    found = [Problem("name", 0, dataset.steps, entry.fault)] if entry and entry.fault else []
     if (masks := _masks(dataset)) is None or not masks.all():
-        return []
+        return found
     message = "no row completes the task, so no value is ever anchored by a success. Choose another task, or more data."
-    return [Problem("rewards", 0, dataset.steps, message, fatal=False)]
+    return [*found, Problem("rewards", 0, dataset.steps, message, fatal=False)]
 
 
 def ended_at_successes(dataset: Dataset) -> Dataset:

@@ -9,7 +9,8 @@ from ..errors import UserError, unknown
 
 DATASET = "a published name such as pointmaze-medium-navigate-v0, a Minari id, or a path"
 ENV = "an environment id, a dataset's name, or my_file.py:make"
-SOURCE = "official (downloaded if need be) or generate: which copy of an OGBench dataset (default: one that is here)"
+FORMAT = "ogbench, d4rl, minari, minari-arrow, minari-parquet or dqn-replay"
+SOURCE = "official (downloaded if need be) or generate: which copy of a published dataset (default: one that is here)"
 
 
 class Parser(argparse.ArgumentParser):
@@ -76,7 +77,7 @@ def build() -> Parser:
     inspect.add_argument("--env", help=f"also check that it fits {ENV}")
     inspect.add_argument("--source", help=SOURCE)
     inspect.add_argument("--replay", action="store_true", help="play logged steps again, and measure the error")
-    download = command(actions, "download", "fetch OGBench's official files")
+    download = command(actions, "download", "fetch the official files of published datasets")
     download.add_argument("names", metavar="NAME", nargs="+")
     download.add_argument("--mirror", metavar="URL", help="a folder that holds them (default: STITCHRL_MIRROR)")
     download.add_argument("--out", metavar="DIR", help="default: under STITCHRL_HOME")
@@ -85,7 +86,7 @@ def build() -> Parser:
     convert.add_argument(
         "out", metavar="OUT", help="x.npz (OGBench), x.hdf5 (D4RL), or a folder with no suffix (Minari)"
     )
-    convert.add_argument("--format", help="ogbench, d4rl, minari, minari-arrow or minari-parquet")
+    convert.add_argument("--format", help=FORMAT)
     convert.add_argument("--source", help=SOURCE)
     collect = command(actions, "collect", "roll policies out into a dataset")
     collect.add_argument(
@@ -94,6 +95,7 @@ def build() -> Parser:
     collect.add_argument(
         "--out", required=True, metavar="FILE", help="x.hdf5, x.npz, or a folder with no suffix (Minari)"
     )
+    collect.add_argument("--format", help=FORMAT)
     collect.add_argument("--env", help=f"{ENV} (default: the one it was trained for)")
     collect.add_argument("--episodes", type=int, metavar="N", help="default: 100")
     collect.add_argument("--steps", type=int, metavar="N", help="the fewest whole episodes that hold N steps")
@@ -103,7 +105,7 @@ def build() -> Parser:
     collect.add_argument("--temperature", type=float, metavar="T", help="1 samples from a trained policy")
     collect.add_argument("--seed", type=int, default=0, metavar="S")
     collect.add_argument("--algorithm", metavar="FILE.py:Class", help="the file with the policy's own layers")
-    generate = command(actions, "generate", "regenerate an OGBench dataset by its recipe")
+    generate = command(actions, "generate", "regenerate a published dataset by its recipe")
     generate.add_argument("name", metavar="NAME")
     generate.add_argument("--episodes", type=int, metavar="N", help="default: as many as the published dataset")
     generate.add_argument("--length", type=int, metavar="N", help="the rows in each episode")

@@ -16,7 +16,7 @@ FIGURES = {
 
 def text(command: str, result: Any) -> str:
     if command == "list":
-        return _columns([list(result[0]), *([_cell(value) for value in entry.values()] for entry in result)])
+        return _columns([list(result[0]), *([_cell(entry[key]) for key in result[0]] for entry in result)])
     if command in ("train", "evaluate"):
         return _columns(_scores(result))
     shown = {

@@ -1,14 +1,14 @@
 """Big files unpack once into memory-mapped `.npy` arrays. The cache is disposable: delete it at any time."""
 
 import json
+import math
 import shutil
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -20,17 +20,59 @@ from .formats.table import observations_in, under
 MIN_BYTES = 1 << 26
 READERS_VERSION = 2  # Raise it when a reader changes what it makes of a file.
 PER_EPISODE = ("ends", "terminated", "truncated")
-Unpack = Callable[[IO[bytes], int], np.ndarray]  # From the stream of a `.npy` file, and its size.
 
 
-def cached(sha256: str, read: Callable[[Unpack], Dataset]) -> Dataset:
-    """The dataset with this hash, from the cache if it is there."""
-    folder = files.home() / "cache" / "arrays" / f"{sha256}-{READERS_VERSION}"
+class Scratch:
+    """Where a reader puts big arrays. They go straight to disk, so that they never have to fit in memory."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def unpack(self, stream: IO[bytes], size: int) -> np.ndarray:
+        """From the stream of a `.npy` file, and its size."""
+        if (file := self._file_for(size)) is None:
+            return np.lib.format.read_array(stream, allow_pickle=False)
+        with file.open("wb") as copy:
+            shutil.copyfileobj(stream, copy, 1 << 20)
+        return np.asarray(np.load(file, mmap_mode="r"))
+
+    def empty(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+        if (file := self._file_for(math.prod(shape) * np.dtype(dtype).itemsize)) is None:
+            return np.empty(shape, dtype)
+        return np.asarray(np.lib.format.open_memmap(file, "w+", dtype, shape))
+
+    def shortened(self, array: np.ndarray, rows: int) -> np.ndarray:
+        """The first rows of an array from `empty`."""
+        if (mapped := file_behind(array)) is None:
+            return array[:rows]
+        mapped.flush()
+        with Path(str(mapped.filename)).open("r+b") as stream:  # NumPy pads its header, so that this fits.
+            np.lib.format.write_array_header_1_0(stream, np.lib.format.header_data_from_array_1_0(array[:rows]))
+        return np.asarray(np.load(str(mapped.filename), mmap_mode="r"))
+
+    def _file_for(self, size: int) -> Path | None:
+        if size < MIN_BYTES:
+            return None
+        free = 0
+        with suppress(OSError):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            free = shutil.disk_usage(self.folder).free
+        if free <= size and size > machine.memory() / 2:
+            raise UserError(
+                f"An array of {size / 1e9:,.1f} GB must be unpacked into {self.folder.parent}, which has room for "
+                f"{free / 1e9:,.1f} GB. Make room, or set STITCHRL_HOME to a folder on another disk."
+            )
+        return self.folder / uuid.uuid4().hex if free > size else None
+
+
+def cached(key: str, read: Callable[[Scratch], Dataset]) -> Dataset:
+    """The dataset from the cache if it is there. `key` holds its file's hash, and any choices in reading it."""
+    folder = files.home() / "cache" / "arrays" / f"{key}-{READERS_VERSION}"
     with suppress(OSError, ValueError, EOFError):
         return _load(folder)
-    scratch = folder.with_name(f"{files.PARTIAL}{uuid.uuid4().hex}")
+    scratch = Scratch(folder.with_name(f"{files.PARTIAL}{uuid.uuid4().hex}"))
     try:
-        dataset = read(partial(_unpack, scratch))
+        dataset = read(scratch)
         if sum(array.nbytes for array in dataset.arrays().values()) >= MIN_BYTES:
             with suppress(OSError, ValueError, EOFError):  # A full or read-only disk costs time, not the run.
                 _store(dataset, folder)
@@ -38,26 +80,7 @@ def cached(sha256: str, read: Callable[[Unpack], Dataset]) -> Dataset:
                 return _load(folder)
         return dataset
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _unpack(scratch: Path, stream: IO[bytes], size: int) -> np.ndarray:
-    """A big array goes straight to disk, so that it never has to fit in memory."""
-    if size >= MIN_BYTES:
-        free = 0
-        with suppress(OSError):
-            scratch.mkdir(parents=True, exist_ok=True)
-            free = shutil.disk_usage(scratch).free
-        if free > size:
-            with (file := scratch / uuid.uuid4().hex).open("wb") as copy:
-                shutil.copyfileobj(stream, copy, 1 << 20)
-            return np.asarray(np.load(file, mmap_mode="r"))
-        if size > machine.memory() / 2:
-            raise UserError(
-                f"An array of {size / 1e9:,.1f} GB must be unpacked into {scratch.parent}, which has room for "
-                f"{free / 1e9:,.1f} GB. Make room, or set STITCHRL_HOME to a folder on another disk."
-            )
-    return np.lib.format.read_array(stream, allow_pickle=False)
+        shutil.rmtree(scratch.folder, ignore_errors=True)
 
 
 def file_behind(array: np.ndarray) -> np.memmap | None:

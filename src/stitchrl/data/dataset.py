@@ -1,14 +1,27 @@
 """The one type that every file format becomes."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from .spaces import MASK, ActionSpace, Box, Fields, Observations, discrete, fields_of, flatten, from_leaves, leaves
+from .spaces import (
+    MASK,
+    ActionSpace,
+    Box,
+    Fields,
+    Observations,
+    discrete,
+    fields_of,
+    flatten,
+    from_leaves,
+    leaves,
+    rows_of,
+)
 
 BLOCK_BYTES = 1 << 24  # Passes over the data work on this much at a time, so that their temporaries stay small.
 
@@ -94,9 +107,10 @@ class Dataset:
 
     def row(self, index: Any) -> dict[str, Any]:
         """One row, or an array of them, by key: `observations`, `actions`, any `rewards`, and each of the extras."""
-        observations = from_leaves({name: array[index] for name, array in leaves(self.observations).items()})
         others = self.extras | {"actions": self.actions} | ({} if self.rewards is None else {"rewards": self.rewards})
-        return {key: array[index] for key, array in others.items()} | {"observations": observations}
+        return {key: array[index] for key, array in others.items()} | {
+            "observations": rows_of(self.observations, index)
+        }
 
     def digest(self) -> str:
         """The SHA-256 of the arrays."""
@@ -107,7 +121,7 @@ class Dataset:
 
     def vectors(self, rows: np.ndarray | slice) -> np.ndarray:
         """These rows' observations as `[rows, width]` float32."""
-        return flatten({name: array[rows] for name, array in leaves(self.observations).items()})
+        return flatten(rows_of(self.observations, rows))
 
     def select(self, episodes: np.ndarray) -> "Dataset":
         """A copy with only these episodes, in their logged order."""
@@ -120,7 +134,7 @@ class Dataset:
             metadata["episodes"] = [metadata["episodes"][index] for index in np.flatnonzero(keep)]
         return replace(
             self,
-            observations=from_leaves({name: array[rows] for name, array in leaves(self.observations).items()}),
+            observations=rows_of(self.observations, rows),
             actions=self.actions[rows],
             rewards=None if self.rewards is None else self.rewards[rows],
             extras={name: array[rows] for name, array in self.extras.items()},
@@ -128,6 +142,29 @@ class Dataset:
             terminated=self.terminated[keep],
             truncated=self.truncated[keep],
             metadata=metadata,
+        )
+
+    @staticmethod
+    def joined(parts: "Sequence[Dataset]") -> "Dataset":
+        """The episodes of each in turn. They must hold the same arrays. The first gives the metadata."""
+
+        def join(arrays: Callable[[Dataset], Any]) -> dict[str, np.ndarray]:
+            each = [leaves(arrays(part)) for part in parts]
+            return {name: np.concatenate([own[name] for own in each]) for name in each[0]}
+
+        return (
+            parts[0]
+            if len(parts) == 1
+            else replace(
+                parts[0],
+                observations=from_leaves(join(lambda part: part.observations)),
+                extras=join(lambda part: part.extras),
+                ends=np.cumsum(join(lambda part: part.ends - part.starts)[""]),
+                **{
+                    name: join(attrgetter(name))[""]
+                    for name in ("actions", "terminated", "truncated", *["rewards"] * (parts[0].rewards is not None))
+                },
+            )
         )
 
     @cached_property

@@ -129,6 +129,13 @@ def from_leaves(flat: dict[str, np.ndarray]) -> Observations:
     return flat.get("", flat)
 
 
+def rows_of(tree: Any, rows: Any) -> Any:
+    """These rows of an array, or of each of several by name."""
+    if tree is None or isinstance(tree, np.ndarray):
+        return None if tree is None else tree[rows]
+    return from_leaves({name: array[rows] for name, array in leaves(tree).items()})
+
+
 def fields_of(observations: Any) -> Fields:
     """The fields of a batch of observations."""
     return {name: tuple(np.shape(array)[1:]) for name, array in sorted(leaves(observations).items())}

@@ -8,8 +8,9 @@ import gymnasium
 import numpy as np
 from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
+from gymnasium.vector.utils import batch_space, create_empty_array
 
+from ..data.spaces import leaves, rows_of
 from ..errors import UserError, unknown
 
 Info = dict[str, np.ndarray]
@@ -31,6 +32,7 @@ class BatchedEnv(VectorEnv):
     task_names: tuple[str, ...] = ()
     part_names: tuple[str, ...] = ()  # The columns of `info["success_by_part"]`.
     restored_from: tuple[str, ...] = ()  # The keys of a dataset's row that `restore` reads.
+    unsimulated: tuple[str, ...] = ()  # Fields of the observation that only keep their place.
 
     def __init__(
         self,
@@ -61,7 +63,7 @@ class BatchedEnv(VectorEnv):
         self.action_space = batch_space(action_space, num_envs)
         self.rngs: list[Any] = [None] * num_envs
         self._elapsed, self._done = np.zeros(num_envs, int), np.zeros(num_envs, bool)
-        self._observations = np.zeros(self.observation_space.shape or (), observation_space.dtype)
+        self._observations: Any = create_empty_array(observation_space, num_envs)
 
     def _reset(self, ids: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, Info]:
         """Start new episodes. Each option is one value for all of `ids`, or one for each."""
@@ -87,12 +89,19 @@ class BatchedEnv(VectorEnv):
         self._require_reset(0)
         return tuple(self.frames(np.arange(self.num_envs)))
 
+    def states_in(self, rows: State) -> tuple[State, np.ndarray | None]:
+        """A dataset's rows under the keys that `restore` reads, and if only some give their state exactly, which."""
+        return rows, None
+
     def restore(self, rows: Mapping[str, Any]) -> np.ndarray:
         """Put each environment in the state of one dataset row (see `Dataset.row`), and return the observations.
 
         Goals stay as the last `reset` set them, and the time limit starts again.
         """
         self._require_reset(0)
+        if not self.restored_from:
+            raise UserError("This environment's simulator cannot be put in a logged state.")
+        rows = self.states_in(dict(rows))[0]
         if missing := [key for key in self.restored_from if key not in rows]:
             raise UserError(f"Restoring this environment needs {' and '.join(missing)}, which the rows do not hold.")
         views, chosen = self._views(), {key: np.asarray(rows[key]) for key in self.restored_from}
@@ -118,12 +127,12 @@ class BatchedEnv(VectorEnv):
             if own is not None or self.rngs[i] is None:
                 self.rngs[i] = seeding.np_random(None if own is None else int(own))[0]
         info = self._scatter(ids, self._restart(ids, options), {})
-        return self._observations.copy(), info
+        return self._latest(), info
 
     def restart(self, ids: np.ndarray, seeds: list[Any]) -> tuple[np.ndarray, Info]:
         """Reset only these environments. `seeds` has an entry for all, and the results a row for each of `ids`."""
         observations, info = self.reset(seed=seeds, options={"reset_mask": np.isin(np.arange(self.num_envs), ids)})
-        return observations[ids], {key: values[ids] for key, values in info.items()}
+        return rows_of(observations, ids), {key: values[ids] for key, values in info.items()}
 
     def advance(self, ids: np.ndarray, actions: np.ndarray) -> Step:
         """Step only these environments, in rising order, with no automatic reset. Results have a row for each."""
@@ -132,7 +141,8 @@ class BatchedEnv(VectorEnv):
         rows = self._rows(ids)
         self._elapsed[rows] += 1
         truncated = self._elapsed[rows] >= (self.max_episode_steps or FOREVER)
-        self._observations[rows], self._done[rows] = observations, terminated | truncated
+        self._done[rows] = terminated | truncated
+        self._keep(rows, observations)
         return observations, rewards, terminated, truncated, info
 
     def step(self, actions: np.ndarray) -> Step:
@@ -146,7 +156,7 @@ class BatchedEnv(VectorEnv):
             self._scatter(running, part, info)
         if len(ended):
             self._scatter(ended, self._restart(ended, {}), info)
-        return self._observations.copy(), rewards, terminated, truncated, info
+        return self._latest(), rewards, terminated, truncated, info
 
     def get_state(self) -> State:
         """A copy of everything that the future depends on, generators included, as arrays by name."""
@@ -166,10 +176,23 @@ class BatchedEnv(VectorEnv):
             self.rngs[i] = np.random.Generator(bits)
 
     def _views(self) -> State:
-        return self._state() | {"elapsed": self._elapsed, "done": self._done, "observations": self._observations}
+        return self._state() | leaves(
+            {"elapsed": self._elapsed, "done": self._done, "observations": self._observations}
+        )
+
+    def _keep(self, rows: Any, observations: Any) -> None:
+        if isinstance(observations, dict):
+            for name, values in observations.items():
+                self._observations[name][rows] = values
+        else:
+            self._observations[rows] = observations
+
+    def _latest(self) -> Any:
+        return rows_of(self._observations, np.arange(self.num_envs))
 
     def _restart(self, ids: np.ndarray, options: dict[str, Any]) -> Info:
-        self._observations[ids], info = self._reset(ids, options)
+        observations, info = self._reset(ids, options)
+        self._keep(ids, observations)
         self._elapsed[ids], self._done[ids] = 0, False
         return info
 
@@ -229,12 +252,12 @@ class SingleEnv(gymnasium.Env):
         self._np_random = self.batch.rngs[0]
         if seed is not None:
             self._np_random_seed = seed
-        return observations[0], {key: values[0] for key, values in info.items() if not key.startswith("_")}
+        return rows_of(observations, 0), {key: values[0] for key, values in info.items() if not key.startswith("_")}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         observations, rewards, terminated, truncated, info = self.batch.advance(self.ONLY, np.asarray(action)[None])
         only = {key: values[0] for key, values in info.items()}
-        return observations[0], float(rewards[0]), bool(terminated[0]), bool(truncated[0]), only
+        return rows_of(observations, 0), float(rewards[0]), bool(terminated[0]), bool(truncated[0]), only
 
     def get_state(self) -> State:
         return self.batch.get_state()

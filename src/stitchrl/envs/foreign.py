@@ -12,7 +12,7 @@ from gymnasium.vector import SyncVectorEnv
 
 from ..data.spaces import MASK, from_leaves, leaves
 from ..errors import UserError, require
-from .batched import Step
+from .batched import State, Step
 
 ROBOTICS = ("Adroit", "AntMaze", "Fetch", "Franka", "Hand", "PointMaze")
 SUCCESS = ("success", "is_success", "goal_achieved")  # Names under which environments report it.
@@ -41,6 +41,22 @@ class ForeignEnvs(SyncVectorEnv):
 
     def restart(self, ids: np.ndarray, seeds: list[Any]) -> tuple[Any, dict[str, Any]]:
         return _gathered([self.envs[i].reset(seed=seeds[i]) for i in ids])
+
+    def states_in(self, rows: State) -> tuple[State, None]:
+        return rows, None
+
+    def restore(self, rows: State) -> None:
+        """For Gymnasium's own MuJoCo environments, and others like them."""
+        simulators: list[Any] = [env.unwrapped for env in self.envs]
+        if not (hasattr(simulators[0], "set_state") and hasattr(simulators[0], "init_qpos")):
+            raise UserError("--replay needs one of stitchrl's own environments, or one of Gymnasium's on MuJoCo.")
+        if any(np.shape(rows.get(key))[1:] != getattr(simulators[0], f"init_{key}").shape for key in ("qpos", "qvel")):
+            raise UserError("Restoring this environment needs its whole qpos and qvel, which the rows do not hold.")
+        for i, simulator in enumerate(simulators):
+            if hasattr(simulator, "set_env_state"):  # Adroit's also places its scene.
+                simulator.set_env_state({key: np.asarray(rows[key][i], float) for key in simulator._state_space})
+            else:
+                simulator.set_state(rows["qpos"][i], rows["qvel"][i])
 
     def frames(self, ids: np.ndarray) -> np.ndarray:
         try:

@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
+from ..data.formats.dqn_replay import GAMES, atari_id
 from ..errors import UserError, unknown
 from .batched import BatchedEnv, SingleEnv
+from .control import LOCOMOTION, SUITE
+from .d4rl.mazes import POINT
 from .maze.layouts import LAYOUTS, SOCCER
 
 if TYPE_CHECKING:
@@ -29,6 +32,7 @@ class Entry:
     max_episode_steps: int
     arguments: dict[str, Any]
     open_arguments: tuple[str, ...] = FOR_GOALS
+    widest: int = 256  # The most episodes that it pays to play together.
 
     def with_arguments(self, **arguments: Any) -> "Entry":
         return replace(self, arguments=self.arguments | arguments)
@@ -82,7 +86,48 @@ def _entries() -> Iterator[tuple[str, Entry]]:
             yield f"visual-{name}-custom", entry.with_arguments(pixels=True)
 
 
-ENVS = {f"{name}-v0": entry for name, entry in _entries()}
+def _d4rl() -> Iterator[tuple[str, Entry]]:
+    """As in D4RL, a dataset's name is an environment's id. Equal entries are the same task."""
+
+    def task(location: str, steps: int, widest: int = 256, **arguments: Any) -> Entry:
+        return Entry(location, steps, arguments, GENERAL, widest)
+
+    for name in ("Hopper", "HalfCheetah", "Walker2d", "Ant"):
+        yield f"{name}-v2", (entry := task("d4rl.running:Running", 1000, body=(body := name.lower())))
+        for kind in ("random", "medium", "expert", "medium-replay", "medium-expert", "full-replay"):
+            yield from ((f"{body}-{kind}-v{v}", entry) for v in range(kind == "full-replay", 3))
+    yield "ant-random-expert-v0", entry
+    for maze in POINT:
+        steps = {"open": 150, "umaze": 300, "medium": 600, "large": 800}[maze.removeprefix("eval-")]
+        for dense in (False, True):
+            entry = task("d4rl.maze2d:Maze2D", steps, maze=maze, dense=dense)
+            yield f"maze2d-{maze}{'-dense' * dense}-v{int(maze != 'open')}", entry
+    for name in ("umaze", "umaze-diverse", "medium-play", "medium-diverse", "large-play", "large-diverse"):
+        entry = task("d4rl.antmaze:AntMaze", 700 if "umaze" in name else 1000, maze=name.partition("-")[0])
+        yield from ((f"antmaze-{name}-v{version}", entry) for version in (0, 2))
+    for name in ("pen", "door", "hammer", "relocate"):
+        entry = task(location := f"d4rl.adroit:{name.title()}", 100 if name == "pen" else 200)
+        yield from ((f"{name}{kind}-v{v}", entry) for kind in ("-human", "-cloned", "-expert") for v in (0, 1))
+        yield from ((f"{name}-v0", entry), (f"minari-{name}-v2", task(location, 200, minari=True)))
+    for name in ("complete", "partial", "mixed"):
+        subtasks = ("microwave", "kettle", "light switch", "bottom burner" if name == "mixed" else "slide cabinet")
+        yield f"kitchen-{name}-v0", task("d4rl.kitchen:Kitchen", 280, subtasks=subtasks)
+    for name, steps in (("ring", 100), ("merge", 750)):
+        entry = task("traffic.env:Traffic", steps, widest=1, road=name)
+        yield from ((f"flow-{name}{kind}-v0", entry) for kind in ("", "-random", "-controller"))
+
+
+def _others() -> Iterator[tuple[str, Entry]]:
+    """Atari, and DOPE's tasks from DeepMind Control under its own names."""
+    for game in GAMES:
+        yield atari_id(game), Entry("atari:Atari", 27_000, {"game": game}, GENERAL, widest=32)
+    for name in SUITE:
+        yield name, Entry(f"control.suite:{name.partition('_')[0].title()}", 1000, {"name": name}, GENERAL)
+    for name, steps in LOCOMOTION.items():
+        yield name, Entry("control.locomotion:Locomotion", steps, {"name": name}, GENERAL, widest=4)
+
+
+ENVS = {f"{name}-v0": entry for name, entry in _entries()} | dict(_d4rl()) | dict(_others())
 
 
 def make_batched(env_id: str, num_envs: int, **arguments: Any) -> BatchedEnv:

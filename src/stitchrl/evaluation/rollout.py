@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.spaces import MASK, from_leaves, leaves
+from ..data.spaces import MASK, leaves, rows_of
 from ..envs.batched import BatchedEnv
 from ..envs.foreign import ForeignEnvs
 from ..errors import DivergedError, UserError
@@ -62,7 +62,10 @@ def play(
     observations, info = envs.reset(seed=np.resize(seeds, envs.num_envs).tolist(), options=options or None)
     ids = np.arange(count)
     view = View(
-        _rows(observations, ids), _rows(info.get("goal"), ids), np.zeros(count, np.float32), _rows(info.get(MASK), ids)
+        rows_of(observations, ids),
+        rows_of(info.get("goal"), ids),
+        np.zeros(count, np.float32),
+        rows_of(info.get(MASK), ids),
     )
     played, memory = Episodes(np.zeros(count), np.zeros(count, int), np.zeros(count)), policy.start(count)
     watcher.begin(ids, view, info)
@@ -85,11 +88,7 @@ def play(
         if not going.any():
             break
         if not going.all():
-            ids, view, memory = ids[going], View(*(_rows(part, going) for part in view)), _rows(memory, going)
+            ids, view, memory = ids[going], View(*(rows_of(part, going) for part in view)), rows_of(memory, going)
     else:
         raise UserError(f"An episode ran for {MAX_STEPS:,} steps. Give the environment a TimeLimit.")
     return played
-
-
-def _rows(tree: Any, rows: np.ndarray) -> Any:
-    return None if tree is None else from_leaves({name: array[rows] for name, array in leaves(tree).items()})

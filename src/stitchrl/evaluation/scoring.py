@@ -7,13 +7,11 @@ import numpy as np
 
 from ..catalogue.environments import Environment, spaces_of
 from ..data.spaces import ActionSpace, Fields, compatible, describe, fields_of, fits_in
-from ..envs.batched import BatchedEnv
 from ..envs.maze.layouts import Layout
 from ..errors import UserError
 from ..policies.base import Policy, View
 from .rollout import Episodes, Moment, Watcher, play
 
-OUR_BATCH, FOREIGN_BATCH = 256, 16  # A foreign environment is a whole simulator for each episode.
 TRACED = 10  # Paths kept for each task.
 
 
@@ -84,7 +82,7 @@ class Scorer:
         task = np.repeat(np.arange(max(self.tasks, 1)), self.episodes)
         number = np.arange(len(task)) % self.episodes
         seeds, layout = episode_seeds(seed, step, task, number), getattr(self.envs, "layout", None)
-        size = min(len(seeds), OUR_BATCH if isinstance(self.envs, BatchedEnv) else FOREIGN_BATCH)
+        size = min(len(seeds), self.environment.widest)
         if size != self.envs.num_envs:
             self.envs.close()
             self.envs = self.environment.make_batch(size)

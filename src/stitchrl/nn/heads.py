@@ -12,7 +12,7 @@ from jax import Array, lax, random
 from .distributions import Categorical, Distribution, Gaussian, Squashed
 from .layers import MLP, Architecture, static
 from .registry import saveable
-from .vision import Encoder, Image, make_encoder, see
+from .vision import Encoder, Image, Parts, make_encoder, output_size, see
 
 ENSEMBLE_ROWS = 2560  # In one product, over all its members: enough for every core, and few enough for the cache.
 
@@ -31,6 +31,7 @@ class Spec:
     goal_columns: tuple[int, ...] = ()  # If any are named, networks see only these columns of a goal.
     image: Image = ()  # If an observation is an image: frames, height, width and channels, which `obs_size` counts.
     encoder: str = ""  # The kind that networks see images through.
+    parts: Parts = ()  # If an observation has several fields, and images among them. Then `image` is only the frames.
 
     def input_size(self, action: bool = False) -> int:
         goal_size = len(self.goal_columns) or self.goal_size
@@ -45,9 +46,10 @@ class Spec:
         With `goals`, it reads an observation and its goal together. `features` applies it.
         """
         paired = goals and self.goal_size == self.obs_size
-        if (vision := make_encoder(self.image, 1 + paired, self.encoder, key)) is None:
+        if (vision := make_encoder(self.image, 1 + paired, self.encoder, key, self.parts)) is None:
             return None, self
-        return vision, replace(self, obs_size=len(vision.dense.bias), goal_size=self.goal_size * (not paired), image=())
+        sizes = {"obs_size": output_size(vision), "goal_size": self.goal_size * (not paired)}
+        return vision, replace(self, **sizes, image=(), parts=())  # type: ignore[arg-type]
 
     def one_hot(self, action: Array) -> Array:
         """1 for each option taken."""

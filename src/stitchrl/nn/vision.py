@@ -1,7 +1,9 @@
-"""Encoders for images: OGBench's forms of IMPALA's (Espeholt et al. 2018, arXiv:1802.01561), and a cheap one."""
+"""Encoders for images: OGBench's forms of IMPALA's (Espeholt et al. 2018, arXiv:1802.01561), DQN's, and a cheap one."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
+from itertools import accumulate
 
 import equinox as eqx
 import jax
@@ -19,7 +21,11 @@ IMPALAS = {
     "impala_debug": ((4, 4), 1, 512),
 }
 GRID, PATCH_CHANNELS, PATCH_OUTPUT = 8, (32, 16), 256
+NATURE, NATURE_OUTPUT = ((8, 4, 32), (4, 2, 64), (3, 1, 64)), 512  # Each convolution's size, stride and channels.
 Image = tuple[int, ...]  # Frames, height, width and channels.
+Parts = tuple[
+    tuple[int, ...], ...
+]  # An observation's fields in order: height, width and channels, or a vector's width.
 SHIFT = 3  # The furthest that augmentation moves an image, in pixels.
 CPU_PIXELS = 16 * 64 * 64  # Convolved at a time on a CPU, so that the activations stay in its cache.
 
@@ -112,8 +118,8 @@ class Impala(eqx.Module):
         parts = [jnp.pad(x, ((0, -rows % together), (0, 0))).reshape(-1, together, x.shape[1]) for x in pictures]
         return gelu(self.dense(lax.collapse(lax.map(self._maps, parts), 0, 2)[:rows], exact=False))
 
-    def _maps(self, pictures: tuple[Array, ...] | list[Array]) -> Array:
-        x = jnp.concatenate([f for x in pictures for f in jnp.unstack(x.reshape(-1, *self.image), axis=1)], axis=-1)
+    def _maps(self, pictures: Sequence[Array]) -> Array:
+        x = _as_channels(pictures, self.image)
         for entry, *residual in self.stages:
             x = max_pool(entry(x))
             for first, second in zip(residual[::2], residual[1::2], strict=True):
@@ -148,15 +154,94 @@ class Patches(eqx.Module):
         return x.transpose(0, 2, 4, 1, 3, 5).reshape(len(x) * GRID**2, -1)
 
 
-Encoder = Impala | Patches
+@saveable
+class Nature(eqx.Module):
+    """The network of Mnih et al. (2015), padded as Dopamine pads it. Each convolution is one product over patches."""
+
+    layers: tuple[Linear, ...]
+    dense: Linear
+    image: Image = static()
+
+    def __init__(self, image: Image, pictures: int, key: Array) -> None:
+        (frames, height, width, colours), keys, layers = image, random.split(key, len(NATURE) + 1), []
+        inputs = pictures * frames * colours
+        for (size, stride, outputs), own in zip(NATURE, keys, strict=False):
+            layers.append(Linear(size**2 * inputs, outputs, own, "glorot"))
+            height, width, inputs = math.ceil(height / stride), math.ceil(width / stride), outputs
+        self.layers, self.image = tuple(layers), image
+        self.dense = Linear(height * width * inputs, NATURE_OUTPUT, keys[-1], "glorot")
+
+    def __call__(self, *pictures: Array) -> Array:
+        x = _as_channels(pictures, self.image)
+        for layer, (size, stride, _) in zip(self.layers, NATURE, strict=True):
+            patches = _patches(x, size, stride)
+            x = jax.nn.relu(layer(lax.collapse(patches, 0, 3), exact=False)).reshape(*patches.shape[:3], -1)
+        return jax.nn.relu(self.dense(x.reshape(len(x), -1), exact=False))
 
 
-def make_encoder(image: Image, pictures: int, kind: str, key: Array) -> Encoder | None:
-    """For this many pictures side by side, or None where observations are not images."""
+def _as_channels(pictures: Sequence[Array], image: Image) -> Array:
+    return jnp.concatenate([f for x in pictures for f in jnp.unstack(x.reshape(-1, *image), axis=1)], axis=-1)
+
+
+def _patches(x: Array, size: int, stride: int) -> Array:
+    """Cut into tiles of one stride, a window is a few whole tiles."""
+    (height, width), reach = (math.ceil(side / stride) for side in x.shape[1:3]), size // stride
+    spare = [(count + reach - 1) * stride - side for count, side in zip((height, width), x.shape[1:3], strict=True)]
+    x = jnp.pad(x, ((0, 0), *((extra // 2, extra - extra // 2) for extra in spare), (0, 0)))
+    tiles = x.reshape(len(x), height + reach - 1, stride, width + reach - 1, -1).swapaxes(2, 3)
+    tiles = lax.collapse(tiles, 3)
+    return jnp.concatenate([tiles[:, i : i + height, j : j + width] for i in range(reach) for j in range(reach)], -1)
+
+
+@saveable
+class Mixed(eqx.Module):
+    """For named fields. Each image has an encoder of its own, and vectors pass by unchanged."""
+
+    encoders: tuple[Impala | Nature | Patches | None, ...]
+    parts: Parts = static()
+    size: int = static()
+
+    def __init__(self, frames: int, parts: Parts, pictures: int, kind: str, key: Array) -> None:
+        self.encoders = tuple(
+            _single((frames, *part), pictures, kind, own) if len(part) > 1 else None
+            for part, own in zip(parts, random.split(key, len(parts)), strict=True)
+        )
+        widths = (
+            output_size(e) if e else pictures * frames * part[0] for e, part in zip(self.encoders, parts, strict=True)
+        )
+        self.parts, self.size = parts, sum(widths)
+
+    def __call__(self, *pictures: Array) -> Array:
+        fields = zip(*([lax.collapse(x, 1) for x in _split(picture, self.parts)] for picture in pictures), strict=True)
+        seen = ([encoder(*field)] if encoder else field for encoder, field in zip(self.encoders, fields, strict=True))
+        return jnp.concatenate([x for part in seen for x in part], axis=1)
+
+
+def _split(rows: Array, parts: Parts) -> list[Array]:
+    """Each field as `[rows, frames, width]`."""
+    ends = list(accumulate(map(math.prod, parts)))
+    return jnp.split(rows.reshape(len(rows), -1, ends[-1]), ends[:-1], axis=2)
+
+
+Encoder = Impala | Nature | Patches | Mixed
+
+
+def output_size(encoder: Encoder) -> int:
+    return encoder.size if isinstance(encoder, Mixed) else len(encoder.dense.bias)
+
+
+def make_encoder(image: Image, pictures: int, kind: str, key: Array, parts: Parts = ()) -> Encoder | None:
+    """For this many pictures side by side, or None where observations hold no images."""
     if not image:
         return None
     key = random.fold_in(key, 1 << 30)  # The caller's network uses its key too.
-    return Patches(image, pictures, key) if kind == "patches" else Impala(image, pictures, kind, key)
+    return Mixed(image[0], parts, pictures, kind, key) if parts else _single(image, pictures, kind, key)
+
+
+def _single(image: Image, pictures: int, kind: str, key: Array) -> Impala | Nature | Patches:
+    if kind in IMPALAS:
+        return Impala(image, pictures, kind, key)
+    return (Nature if kind == "nature" else Patches)(image, pictures, key)
 
 
 def see(encoder: Encoder | None, *pictures: Array) -> Array:
@@ -167,8 +252,12 @@ def see(encoder: Encoder | None, *pictures: Array) -> Array:
     return encoder(*(x.reshape(-1, x.shape[-1]) for x in jnp.broadcast_arrays(*pictures))).reshape(*lead, -1)
 
 
-def shifted(pictures: Array, image: Image, shifts: Array) -> Array:
+def shifted(pictures: Array, image: Image, shifts: Array, parts: Parts = ()) -> Array:
     """Everything in row i moves up and left by `shifts[i]` pixels. The edges are drawn out to fill the gap."""
+    if parts:
+        fields = zip(_split(pictures, parts), parts, strict=True)
+        moved = [shifted(x, (image[0], *part), shifts) if len(part) > 1 else x for x, part in fields]
+        return jnp.concatenate(moved, axis=2).reshape(pictures.shape)
 
     def one(row: Array, shift: Array) -> Array:
         frames = row.reshape(-1, *image[1:])

@@ -203,7 +203,9 @@ class Engine:
         sampler, (rows, shifts) = self.algorithm.batch, drawn
 
         def observed(raw: Array) -> Array:
-            return data.units.obs(raw if shifts is None else vision.shifted(raw, self.spec.image, shifts))
+            return data.units.obs(
+                raw if shifts is None else vision.shifted(raw, self.spec.image, shifts, self.spec.parts)
+            )
 
         batch = sampler.gather(data.table, rows, self.spec.discrete)
         conversions = dict.fromkeys(sampler.observation_fields, observed)

@@ -14,6 +14,7 @@ from typing import Any, Literal
 from .. import files, settings, user_code
 from ..algorithms import ALGORITHMS, ALIASES, Algorithm, presets
 from ..algorithms.presets import corl
+from ..catalogue import datasets
 from ..data import Dataset, Sampler
 from ..data.spaces import image_fields
 from ..errors import UserError, unknown
@@ -57,7 +58,7 @@ BUILT_IN_RANGES = [
 class Pixels:
     """These apply where observations are images."""
 
-    encoder: Literal["impala_small", "impala", "impala_large", "impala_debug", "patches"] = "impala_small"
+    encoder: Literal["impala_small", "impala", "impala_large", "impala_debug", "nature", "patches"] = "impala_small"
     frames: int = 1  # How many of the latest observations the networks see.
     shift_probability: float = 0.0  # The share of batches whose images are shifted by a few pixels.
 
@@ -159,8 +160,11 @@ def requested(
 
 
 def preset_name(dataset: Dataset | None) -> str:
-    """A file that is named after one of D4RL's datasets gets its presets."""
-    return dataset.provenance.name or corl.dataset_name(Path(dataset.provenance.path).stem) or "" if dataset else ""
+    """A file that is named after one of D4RL's datasets gets its presets, and one from an Atari game that game's."""
+    if dataset is None:
+        return ""
+    game = env if (env := (datasets.env_id(dataset) or "").rpartition("/")[2]).startswith("atari-") else ""
+    return dataset.provenance.name or corl.dataset_name(Path(dataset.provenance.path).stem) or game
 
 
 def resolve(

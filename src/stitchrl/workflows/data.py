@@ -7,22 +7,23 @@ from pathlib import Path
 from typing import Any
 
 from .. import files
-from ..catalogue import datasets, ogbench, relabel
+from ..catalogue import d4rl, datasets, ogbench, relabel
 from ..data import io
 from ..data.checks import Problem, check_layout, find_problems
 from ..data.dataset import Dataset
 from ..data.spaces import describe
-from ..errors import UserError, unknown
+from ..errors import UserError
 from .output import Result, say
 
 
-def load_dataset(dataset: str | Path | Dataset, source: str | None = None) -> Dataset:
+def load_dataset(dataset: str | Path | Dataset, source: str | None = None, *, as_flagged: bool = False) -> Dataset:
     """A checked dataset, from a published name, a Minari id or a path.
 
-    `source="generate"` takes stitchrl's regenerated copy of an OGBench dataset, and makes it first if need be.
+    `source="generate"` takes stitchrl's regenerated copy of a published dataset, and makes it first if need be.
     `source="official"` downloads the published file if need be. Nothing else is downloaded.
+    `as_flagged` keeps the episodes that one of D4RL's files marks, where the true ones differ.
     """
-    opened = _open(dataset, source)
+    opened = _open(dataset, source, as_flagged)
     splits = [opened, opened.validation] if opened.validation else [opened]
     problems = [(split, problem) for split in splits for problem in find_problems(split)]
     problems += [(opened, problem) for problem in relabel.problems(opened)]
@@ -39,22 +40,23 @@ def load_dataset(dataset: str | Path | Dataset, source: str | None = None) -> Da
     return opened
 
 
-def _open(dataset: str | Path | Dataset, source: str | None) -> Dataset:
+def _open(dataset: str | Path | Dataset, source: str | None, as_flagged: bool = False) -> Dataset:
     if isinstance(dataset, Dataset):
         return _adopt(dataset)
     name = str(dataset)
-    if source == "generate" and (parts := ogbench.parse(name)) and not datasets.find_file(parts.file, source):
+    file = parts.file if (parts := ogbench.parse(name)) else name
+    if source == "generate" and (parts or name in d4rl.table()) and not datasets.find_file(file, source):
         from .generate import generate_file
 
-        generate_file(parts.file)
-    return datasets.open_dataset(name, source)
+        generate_file(file)
+    return datasets.open_dataset(name, source, as_flagged)
 
 
 def _adopt(dataset: Dataset) -> Dataset:
     """A dataset from Python may have been built by hand or edited. Then it no longer stands for any file."""
     check_layout(dataset)
     origin, digest = dataset.provenance, dataset.digest()
-    if not (origin.path and Path(origin.path).exists() and io.read(Path(origin.path)).digest() == digest):
+    if not (origin.path and Path(origin.path).exists() and datasets.open_dataset(origin.path).digest() == digest):
         origin = replace(origin, source="generate" if origin.recipe else "file", path="", sha256=digest)
     return replace(dataset, provenance=origin, validation=dataset.validation and _adopt(dataset.validation))
 
@@ -89,6 +91,8 @@ def inspect_dataset(
         if environment is None:
             raise UserError(f"--replay needs an environment, and {reason}. Name one with --env.")
         scorer = Scorer(environment, 1)
+        if reason := environments.mismatch(opened.label, datasets.env_id(opened), environment):
+            problems.append(Problem("env", 0, opened.steps, reason))
     try:
         actions = opened.action_space
         if scorer:
@@ -96,8 +100,7 @@ def inspect_dataset(
     except UserError as error:
         problems.append(Problem("env" if actions else "actions", 0, opened.steps, str(error), fatal=True))
     mean_return = math.nan if returns is None else float(returns.mean())
-    recorded = opened.metadata.get("eval_env") or opened.metadata.get("env") or {}
-    published, replayed = ogbench.parse(opened.provenance.name), {}
+    replayed = {}
     if replay and scorer:
         from ..catalogue.replay import replay as play_again
 
@@ -111,7 +114,7 @@ def inspect_dataset(
         observations=describe(opened.fields),
         actions=actions and str(actions),
         extras=list(opened.extras),
-        env=published.env_id if published else recorded.get("id"),
+        env=datasets.env_id(opened),
         validation_episodes=opened.validation.episodes if opened.validation else 0,
         **replayed,
         problems=[asdict(problem) for problem in problems],
@@ -119,13 +122,12 @@ def inspect_dataset(
 
 
 def download_dataset(names: str | Sequence[str], *, mirror: str | None = None, out: str | Path | None = None) -> Result:
-    """Fetch the official files of one OGBench dataset or of several, where they are not yet on this machine."""
+    """Fetch the official files of one published dataset or of several, where they are not yet on this machine."""
     wanted = [names] if isinstance(names, str) else list(names)
     for name in wanted:
-        if not ogbench.parse(name):
-            raise unknown("dataset", name, ogbench.names(), "See: stitchrl list datasets")
-    paths = [ogbench.download(name, None if out is None else Path(out).expanduser(), mirror) for name in wanted]
-    return Result(files=[str(file) for path in paths for file in (path, io.validation_path(path))])
+        datasets.require_downloadable(name)
+    folder = None if out is None else Path(out).expanduser()
+    return Result(files=[str(file) for name in wanted for file in datasets.download(name, folder, mirror)])
 
 
 def convert_dataset(
@@ -134,7 +136,7 @@ def convert_dataset(
     """Save a dataset in another format. Every step, boundary and extra is kept."""
     path = Path(out).expanduser()
     files.refuse_existing(path)
-    opened = load_dataset(dataset, source)
+    opened = load_dataset(dataset, source, as_flagged=True)
     written = io.write(opened, path, format)
     return Result(
         files=list(map(str, written)), episodes=opened.episodes, steps=opened.steps, source=opened.provenance.source

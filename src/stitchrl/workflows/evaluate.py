@@ -46,7 +46,14 @@ def evaluate(
     plain = [getattr(one, "unplanned", one) for one, _ in found]
     abouts = [getattr(one, "about", {}) for one in plain]
     about = abouts[0]
-    scorer = Scorer(environment_for(env, about), about.get("episodes") if episodes is None else episodes)
+    environment = environment_for(env, about)
+    if (
+        about.get("dataset")
+        and about["env"]
+        and (refusal := environments.mismatch(name, about["env"]["id"], environment))
+    ):
+        raise UserError(refusal)
+    scorer = Scorer(environment, about.get("episodes") if episodes is None else episodes)
     seeds, steps = [own.get("seed", seed or 0) for own in abouts], [own.get("step") for own in abouts]
     camera: Any = _camera(scorer) if video else None
     evaluations = []

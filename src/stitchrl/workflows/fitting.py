@@ -1,5 +1,6 @@
 """Fitting a dataset to an environment and to an algorithm: which environment scores it, and in what units it trains."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +9,10 @@ import numpy as np
 from .. import settings
 from ..algorithms import ALGORITHMS, Algorithm, Rollouts
 from ..algorithms.protocol import has_online_phase
-from ..catalogue import relabel
+from ..catalogue import datasets, relabel
 from ..data.checks import locate, rows_where
 from ..data.dataset import Dataset
-from ..data.spaces import MASK, ActionSpace, Box, describe, image_fields, width
+from ..data.spaces import MASK, ActionSpace, Box, describe, image_fields, leaves, width
 from ..errors import UserError
 from ..nn import Spec
 from ..policies.learned import Units
@@ -45,6 +46,8 @@ def scorer_for(dataset: Dataset, env: Any, episodes: int, needs_goal: bool) -> t
     environment, reason = environments.of_dataset(dataset) if env is None else (environments.named(env), "")
     if environment is None:
         return None, reason
+    if refusal := environments.mismatch(dataset.label, datasets.env_id(dataset), environment):
+        raise UserError(refusal)
     scorer = Scorer(environment, episodes)
     if needs_goal and env is None and not scorer.goal_fields:
         return None, f"its environment, {environment.name}, sets no goals for a goal-conditioned policy"
@@ -52,20 +55,24 @@ def scorer_for(dataset: Dataset, env: Any, episodes: int, needs_goal: bool) -> t
     return scorer, ""
 
 
-def image_of(dataset: Dataset | None, run: RunSettings, plan: bool) -> tuple[int, ...]:
-    """See `Spec.image`. What cannot be done with images, or without them, is refused."""
+def image_of(dataset: Dataset | None, run: RunSettings, plan: bool) -> dict[str, Any]:
+    """What `Spec` says of images. What cannot be done with them, or without them, is refused."""
     if not (dataset and (images := image_fields(dataset.observations))):
         if run.pixels.frames > 1 or run.pixels.shift_probability:
             raise UserError("pixels.frames and pixels.shift_probability are for images, and this run has none.")
-        return ()
-    if len(dataset.fields) > 1 or len(shape := next(iter(images.values()))) > 3:
+        return {}
+    if any(len(shape) > 3 for shape in images.values()):
         raise UserError(
-            f"{dataset.label}: 'observations' hold {describe(dataset.fields)}. Training takes vectors, or one image "
-            "of height x width x channels."
+            f"{dataset.label}: 'observations' hold {describe(dataset.fields)}. An image must be height x width x "
+            "channels."
         )
     for flag in ["--plan"] * plan + ["--online-steps"] * bool(run.online_steps):
         raise UserError(f"{flag} takes vectors, and {dataset.label} holds images. Leave it out.")
-    return (run.pixels.frames, *shape, 1)[:4]
+    parts = tuple((*shape, 1)[:3] if name in images else (math.prod(shape),) for name, shape in dataset.fields.items())
+    shapes = (
+        {"image": (run.pixels.frames,), "parts": parts} if len(parts) > 1 else {"image": (run.pixels.frames, *parts[0])}
+    )
+    return shapes | {"encoder": run.pixels.encoder}
 
 
 def require_fit(choice: Choice, label: str, dataset: Dataset | None, discrete: bool, online: bool) -> None:
@@ -122,21 +129,27 @@ def units_for(dataset: Dataset | None, run: RunSettings, scorer: Any) -> Units:
     else:
         actions, size = actions or dataset.action_space, width(dataset.fields)
         _check_actions(dataset, actions)
-    if dataset and image_fields(dataset.observations):
-        return Units(np.zeros(1, np.float32), np.full(1, run.input_scale / 255, np.float32), actions)  # type: ignore[arg-type]
-    mean, deviation = dataset.moments() if dataset and run.standardize else (np.zeros(size), None)
-    scale = np.ones(size) if deviation is None else 1 / (deviation + 1e-3)
-    return Units(mean.astype(np.float32), (run.input_scale * scale).astype(np.float32), actions)  # type: ignore[arg-type]
+    images = image_fields(dataset.observations) if dataset else {}
+    shift, scale = np.zeros(1 if dataset and images == dataset.fields else size), np.full(1, 1 / 255)
+    if not dataset or images != dataset.fields:
+        fields = dataset.fields if dataset else scorer.fields
+        vector = np.repeat([name not in images for name in fields], list(map(math.prod, fields.values())))
+        scale = np.where(vector, 1, scale)
+        if dataset and run.standardize:
+            vectors = {name: array for name, array in leaves(dataset.observations).items() if name not in images}
+            mean, deviation = replace(dataset, observations=vectors).moments()
+            shift[vector], scale[vector] = mean, 1 / (deviation + 1e-3)
+    return Units(shift.astype(np.float32), (run.input_scale * scale).astype(np.float32), actions)  # type: ignore[arg-type]
 
 
 def spec_for(
-    algorithm: Algorithm, dataset: Dataset | None, run: RunSettings, units: Units, size: int, image: tuple[int, ...]
+    algorithm: Algorithm, dataset: Dataset | None, run: RunSettings, units: Units, size: int, image: dict[str, Any]
 ) -> Spec:
     """`size` is the width of one observation."""
     size, choices, goals = size * run.pixels.frames, getattr(units.actions, "choices", ()), algorithm.batch.has_goals
     spec = Spec(size, units.actions.size, bool(choices), size * goals, choices=choices if len(choices) > 1 else ())
     if image:
-        return replace(spec, image=image, encoder=run.pixels.encoder)
+        return replace(spec, **image)
     columns = goal_columns(dataset, run.slow_goals, run.still_goals) if dataset and goals else ()
     return replace(spec, goal_offset=run.goal_offset, goal_columns=columns)
 
@@ -163,7 +176,8 @@ def _check_actions(dataset: Dataset, actions: ActionSpace) -> None:
 
 def transforms(algorithm: Algorithm, run: RunSettings, units: Units, spec: Spec) -> dict[str, str]:
     """What is done to the data on its way into the networks."""
-    obs = "obs / 255" if spec.image else "(obs - mean) / (deviation + 0.001)" if run.standardize else "obs"
+    obs = "(obs - mean) / (deviation + 0.001)" if run.standardize else "obs"
+    obs = f"(images / 255, otherwise {obs})" if spec.parts else "obs / 255" if spec.image else obs
     obs = f"{run.input_scale:g} * " * (run.input_scale != 1) + obs
     found = {"observations": "unchanged" if obs == "obs" else obs}
     if spec.goal_columns:

@@ -1,6 +1,7 @@
-"""`data generate`: remaking one of OGBench's datasets from a seed, with no download."""
+"""`data generate`: remaking a published dataset from a seed, with no download."""
 
 import hashlib
+import importlib
 import math
 import shutil
 from dataclasses import replace
@@ -11,7 +12,7 @@ import filelock
 import numpy as np
 
 from .. import __version__, files, machine
-from ..catalogue import ogbench
+from ..catalogue import d4rl, datasets, ogbench
 from ..collect.jobs import Job, Workshop
 from ..collect.recipes import RECIPES, Recipe
 from ..data import io
@@ -24,12 +25,13 @@ if TYPE_CHECKING:
     from ..collect.recipes.work import Drawing, Simulation
 
 MAX_ROWS, MAX_LENGTH = 2**31 - 1, 100_000
+MOST_IN_MEMORY = 50_000  # Episodes that vary in length are gathered in memory.
 VISUAL = "visual-"
 
 
 def generate_dataset(name: str, **options: Any) -> Dataset:
     """`generate_file`, which has the options, and then the dataset in that file."""
-    return io.read(Path(generate_file(name, **options).path))
+    return datasets.open_dataset(generate_file(name, **options).path)
 
 
 def generate_file(
@@ -44,7 +46,7 @@ def generate_file(
     workers: int | None = None,
     out: str | Path | None = None,
 ) -> Result:
-    """Regenerate an OGBench dataset by its published recipe, with a tenth as many episodes again for validation.
+    """Regenerate a dataset by its published recipe. OGBench's get a tenth as many episodes again for validation.
 
     Without `out` it is kept under STITCHRL_HOME, apart from the official files, and is made only once. A `visual-`
     dataset is drawn from the state dataset of the same recipe, or from `states`: a file, or "official".
@@ -57,7 +59,7 @@ def generate_file(
     if out is None:
         return _kept(name, recipe, _given(name, states, episodes), workers)
     path = Path(out).expanduser()
-    if path.parent.resolve() in [official.parent.resolve() for official in ogbench.official_paths(name)]:
+    if path.parent.resolve() in [official.parent.resolve() for official in datasets.official_paths(name)]:
         raise UserError(f"{path.parent} is for official files, and this would pass for one. Choose another --out.")
     files.refuse_existing(path, io.validation_path(path))
     return _make(name, recipe, _given(name, states, episodes), workers, path)
@@ -67,12 +69,15 @@ def _recipe(name: str, **changes: Any) -> Recipe:
     if name not in RECIPES:
         if parts := ogbench.parse(name):
             raise UserError(f"{name} is labelled when it is loaded. Generate {parts.file}, which it is made from.")
+        if entry := d4rl.table().get(name):
+            reason = entry.fault or f"What recorded {name} cannot be remade. Fetch it: stitchrl data download {name}"
+            raise UserError(reason)
         raise unknown("dataset", name, RECIPES, "See: stitchrl list datasets")
     recipe = RECIPES[name]
     for key, value in ((key, value) for key, value in changes.items() if value is not None):
-        if (usual := getattr(recipe, key)) is None:
+        if (usual := getattr(recipe, key)) is None or (key, usual) == ("length", 0):
             raise UserError(f"The recipe for {name} has no {key}. Leave --{key} out.")
-        most_episodes = int(MAX_ROWS / 1.1 / recipe.length)
+        most_episodes = int(MAX_ROWS / 1.1 / recipe.length) if recipe.length else MOST_IN_MEMORY
         limits = {"length": (2, MAX_LENGTH), "episodes": (1, most_episodes), "noise": (0, 10), "epsilon": (0, 1)}
         low, high = limits.get(key, (0, 2**63 - 1))
         if not low <= value <= high or value != type(usual)(value):
@@ -103,28 +108,30 @@ def _note(name: str, recipe: Recipe, given: Dataset | None) -> dict[str, Any]:
     if given:
         return {"episodes": given.episodes, "states": given.provenance.source, "states_sha256": given.provenance.sha256}
     changed = {key: value for key, value in vars(recipe).items() if value != getattr(RECIPES[name], key)}
-    return {"seed": recipe.seed, "episodes": recipe.episodes} | changed
+    return {"seed": recipe.seed} | ({"episodes": recipe.episodes} if recipe.episodes else {}) | changed
 
 
 def _kept(name: str, recipe: Recipe, given: Dataset | None, workers: int) -> Result:
     """The copy under STITCHRL_HOME, made if need be."""
     words = _note(name, recipe, given) | ({"states_sha256": given.provenance.sha256[:8]} if given else {})
     variant = "".join(f"-{key}{value}" for key, value in sorted(words.items()))
-    path = ogbench.generated_path(name, variant if given or recipe != RECIPES[name] else "")
+    path = datasets.generated_path(name, variant if given or recipe != RECIPES[name] else "")
     path.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(path.with_suffix(".lock")):  # Runs that start together wait for one of them to make it.
         if not path.exists():
             files.remove(io.validation_path(path))  # From a process that was killed between the two files.
             return _make(name, recipe, given, workers, path)
-    return Result(describe_dataset(io.read(path)))
+    return Result(describe_dataset(datasets.open_dataset(str(path))))
 
 
 def _make(name: str, recipe: Recipe, given: Dataset | None, workers: int, path: Path) -> Result:
     from ..collect.recipes import work
 
     format, origin = io.format_of(path), Provenance(name, "generate", recipe=_note(name, recipe, given))
+    if not recipe.length:
+        return _make_in_memory(recipe, origin, path, format)
     identity = hashlib.sha256(repr((origin, __version__)).encode()).hexdigest()[:8]
-    folder, env_id = path.with_name(f"{path.name}.unfinished-{identity}"), ogbench.names()[name].env_id
+    folder, env_id = path.with_name(f"{path.name}.unfinished-{identity}"), f"{VISUAL}{recipe.env_id}"
     simulation = work.Simulation(recipe)
     plan: Simulation | Drawing = work.Drawing(env_id, given) if given else simulation
     needs_states = name.startswith(VISUAL) and not given
@@ -144,6 +151,17 @@ def _make(name: str, recipe: Recipe, given: Dataset | None, workers: int, path: 
     return made
 
 
+def _make_in_memory(recipe: Recipe, origin: Provenance, path: Path, format: str) -> Result:
+    maker = importlib.import_module(
+        "..collect.recipes.maze2d" if recipe.family == "maze2d" else ".runners", __package__
+    )
+    size = f"{recipe.episodes:,} episodes" if recipe.episodes else "as many steps as the published recipe"
+    say(f"Generating {origin.name}: {size}, seed {recipe.seed}.")
+    dataset, facts = maker.make(recipe)
+    io.write(replace(dataset, provenance=replace(origin, recipe=(origin.recipe or {}) | facts)), path, format)
+    return Result(describe_dataset(datasets.open_dataset(str(path))))
+
+
 def _finish(
     plan: "Simulation | Drawing", origin: Provenance, shop: Workshop, workers: int, path: Path, format: str
 ) -> Result:
@@ -155,8 +173,8 @@ def _finish(
     files.refuse_existing(path, io.validation_path(path))
     for file in reversed(written):
         file.replace(path.with_name(file.name))
-    if format != "ogbench":
-        return Result(describe_dataset(io.read(path)))
+    if format != "ogbench" or origin.name in d4rl.table():
+        return Result(describe_dataset(datasets.open_dataset(str(path))))
     held_out = dataset.validation and files.sha256(io.validation_path(path))
     stored = {
         "path": str(path.resolve()),

@@ -1,6 +1,7 @@
 """What there is: algorithms, environments and datasets. Each entry has a `name`."""
 
 import sys
+from pathlib import Path
 from typing import Any
 
 
@@ -32,18 +33,27 @@ def envs() -> list[dict[str, Any]]:
 
 
 def datasets() -> list[dict[str, Any]]:
-    from ..catalogue import ogbench
-    from ..catalogue.datasets import SOURCES, find_file, minari_ids
+    from ..catalogue import atari, d4rl, minari, ogbench
+    from ..catalogue.datasets import SOURCES, find_file
 
-    published = [
-        {
-            "name": name,
-            "env": ogbench.names()[name].env_id,
-            "can_generate": True,
-            "on_disk": [source for source in SOURCES if find_file(name, source)],
+    def row(name: str, env: str | None, can_generate: bool, on_disk: list[str], note: str = "") -> dict[str, Any]:
+        return {"name": name, "env": env, "can_generate": can_generate, "on_disk": on_disk, "note": note}
+
+    def sources(name: str) -> list[str]:
+        return [source for source in SOURCES if find_file(name, source)]
+
+    rows = [row(name, ogbench.names()[name].env_id, True, sources(name)) for name in ogbench.scores()]
+    for name, entry in d4rl.table().items():
+        note = f"replaced by {entry.replacement}" if entry.replacement else "" if entry.env_id else "no environment"
+        published = {
+            "file": Path(entry.file).name,
+            "reference_scores": [*entry.references],
+            "sha256": entry.sha256 or None,
         }
-        for name in ogbench.scores()
-    ]
-    return published + [
-        {"name": name, "env": "its own", "can_generate": False, "on_disk": ["file"]} for name in minari_ids()
+        rows.append(row(name, entry.env_id, entry.can_generate, sources(name), note) | published)
+    for name, replay in ((name, replay) for name in atari.names() if (replay := atari.parse(name))):
+        rows.append(row(name, replay.env_id, False, ["official"] * replay.path.exists(), "no public host"))
+    here = minari.on_disk()
+    return rows + [
+        row(name, "its own", False, ["file"] * (name in here)) for name in sorted({*minari.PUBLISHED, *here})
     ]

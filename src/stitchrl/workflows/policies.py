@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..catalogue import ogbench
+from ..catalogue import d4rl, ogbench
 from ..catalogue.datasets import SOURCES, find_file
 from ..data import Dataset
 from ..errors import UserError
@@ -66,7 +66,7 @@ def _training_data(trained_on: dict[str, Any], file: Path | None) -> Dataset:
     """The file with the hash that the policy was trained on, from where its run or its published name says it is."""
     config = Run(file.resolve().parent.parent).config() if file and file.parent.name.startswith("seed-") else None
     places = [Path(config["dataset"]["path"])] if config and config["dataset"] and config["dataset"]["path"] else []
-    if trained_on["name"] in ogbench.scores():
+    if trained_on["name"] in ogbench.scores() | d4rl.table():
         places += [found[0] for source in SOURCES if (found := find_file(trained_on["name"], source))]
     for place in places:
         if place.exists() and (data := load_dataset(place)).provenance.sha256 == trained_on["sha256"]:

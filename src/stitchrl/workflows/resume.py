@@ -5,6 +5,7 @@ import json
 from typing import Any
 
 from ..catalogue import ogbench
+from ..data import Dataset
 from ..errors import UserError
 from ..training.run import Run
 
@@ -37,6 +38,20 @@ def identity(config: dict[str, Any]) -> dict[str, Any]:
 
 def fingerprint(config: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(identity(config), sort_keys=True).encode()).hexdigest()[:8]
+
+
+def own_environment(run: Run, dataset: Dataset) -> Any:
+    """A run keeps the environment that it began with, or its lack of one, though its dataset now has another."""
+    from ..catalogue import environments
+
+    stored = run.config() or {}
+    began_as = stored.get("dataset") or {}
+    if stored.get("kind") != "train" or began_as.get("sha256") != dataset.provenance.sha256:
+        return None
+    if stored["env"] is None:
+        return "none" if began_as["name"] != dataset.provenance.name else None
+    recorded = dataset.metadata.get("eval_env") or dataset.metadata.get("env") or {}
+    return environments.stored(stored["env"])[0] if stored["env"]["id"] == recorded.get("id") else None
 
 
 def check(run: Run, stored: dict[str, Any], config: dict[str, Any], scheduled: list[str]) -> None:

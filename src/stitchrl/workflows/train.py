@@ -11,7 +11,7 @@ from .. import machine, user_code
 from .. import settings as settings_module
 from ..algorithms import ALGORITHMS, Budget, Rollouts
 from ..algorithms.protocol import phases_of
-from ..catalogue import ogbench
+from ..catalogue import datasets
 from ..data import Dataset
 from ..data.spaces import Box, width
 from ..errors import UserError, unknown
@@ -74,6 +74,8 @@ def train(
         wanted = {"steps": wanted.pop("online_steps")} | wanted
     learner, run_settings = configure.resolve(choice, data, preset, wanted)
     image = fitting.image_of(data, run_settings, plan)
+    if env is None and data and out:
+        env = resume.own_environment(Run(out), data)
     budget, scorer, unscored = (
         _on_dataset(choice, data, env, run_settings) if data else _from_scratch(choice, dataset, env, run_settings)
     )
@@ -151,7 +153,7 @@ def _is_environment(given: Any, choice: configure.Choice) -> bool:
         return callable(given)
     if user_code.names_file(given):
         return True
-    if Path(given).expanduser().exists() or ogbench.parse(given):
+    if Path(given).expanduser().exists() or datasets.is_published(given):
         return False
     if getattr(choice.default, "from_scratch", False) and re.fullmatch(r"[A-Z]\w*-v\d+", given):
         return True  # It looks like one of Gymnasium's, so a misspelling is looked for among those.

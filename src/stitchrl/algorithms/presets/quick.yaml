@@ -65,5 +65,8 @@
 - when: {images: true}
   set: {pixels.encoder: patches, pixels.shift_probability: 0.0, standardize: false, input_scale: 1.0, goal_offset: 0.0}
 
+- when: {dataset: [atari-*]}
+  set: {steps: 20000, batch.size: 32, lr: 0.0003, quantiles: 1, target_every: 500, pixels.encoder: nature}
+
 - when: {goals: true, dataset: [powderworld-*]}
   set: {steps: 10000}

@@ -1,10 +1,10 @@
-"""How each of OGBench's datasets was collected. The figures are those of its `data_gen_scripts` (v1.2.1)."""
+"""How each dataset was collected. The figures are those of OGBench's scripts (v1.2.1), and of D4RL's."""
 
 import importlib
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ...catalogue import ogbench
+from ...catalogue import d4rl, ogbench
 
 if TYPE_CHECKING:
     from .episodes import Behaviour
@@ -20,6 +20,7 @@ FAMILIES = {
     "puzzle": ("table", 650),
     "powderworld": ("powder", 15),
 }
+D4RL_FAMILIES = {"antmaze": ("antmaze", 170), "flow": ("flow", 400)}
 SIZES = {  # Episodes and rows, by the first of these whose words are all in the name.
     "humanoidmaze giant navigate": (1000, 4001),
     "humanoidmaze navigate": (1000, 2001),
@@ -43,10 +44,22 @@ class Recipe:
     env_id: str  # Always the one with state observations.
     kind: str
     episodes: int
-    length: int  # The rows in each.
+    length: int  # The rows in each. 0 where episodes vary: then so is `episodes`, unless the user chooses a number.
     noise: float | None  # None where the recipe has no such thing.
     epsilon: float | None  # The chance of a random action.
     seed: int = 0
+
+    @property
+    def is_d4rl(self) -> bool:
+        """Its datasets have rewards, and no validation split."""
+        return self.env_id in d4rl.table()
+
+    @property
+    def rows(self) -> int:
+        """The published size, where episodes vary."""
+        return 1_000_000 * (
+            1 if self.family != "maze2d" else 4 if "large" in self.env_id else 2 if "medium" in self.env_id else 1
+        )
 
     @property
     def family(self) -> str:
@@ -54,11 +67,12 @@ class Recipe:
 
     @property
     def seconds_a_row(self) -> float:
-        return 1e-6 * FAMILIES[self.family][1]
+        return 1e-6 * (D4RL_FAMILIES if self.is_d4rl else FAMILIES)[self.family][1]
 
     @property
     def behaviour(self) -> "type[Behaviour]":
-        return importlib.import_module(f"{__name__}.{FAMILIES[self.family][0]}").BEHAVIOUR
+        module = (D4RL_FAMILIES if self.is_d4rl else FAMILIES)[self.family][0]
+        return importlib.import_module(f"{__name__}.{module}").BEHAVIOUR
 
 
 def _published(name: ogbench.Name) -> Recipe:
@@ -71,4 +85,14 @@ def _published(name: ogbench.Name) -> Recipe:
     return Recipe(name.env_id.removeprefix("visual-"), name.kind, episodes, length, find(NOISES), find(EPSILONS))
 
 
+def _of_d4rl(name: str) -> Recipe:
+    family, *words, _ = name.split("-")
+    if family == "antmaze":
+        return Recipe(name, words[-1], 1000, 1001, 0.2, None)
+    if family == "flow":
+        return Recipe(name, words[-1], *((10_000, 100) if "ring" in words else (1334, 750)), None, None)
+    return Recipe(name, "-".join(words), 0, 0, 0.5 if family == "maze2d" else None, None)
+
+
 RECIPES = {name: _published(ogbench.names()[name]) for name in ogbench.scores()}
+RECIPES |= {name: _of_d4rl(name) for name, entry in d4rl.table().items() if entry.can_generate}

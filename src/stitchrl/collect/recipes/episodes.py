@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...envs.registry import make_batched
+from ...data.dataset import Dataset
+from ...envs.registry import ENVS, make_batched
 from ...errors import DivergedError, UserError
 from . import Recipe
 
@@ -21,6 +22,7 @@ class Behaviour:
 
     def __init__(self, recipe: Recipe, env: Any, rngs: list[np.random.Generator]) -> None:
         self.recipe, self.env, self.rngs = recipe, env, rngs
+        self.terminated = np.zeros(len(rngs), bool)  # At any step so far. The episodes go on regardless.
 
     def begin(self) -> np.ndarray:
         """Reset the environments, and return their observations."""
@@ -36,6 +38,11 @@ class Behaviour:
         """Which of these episodes to keep. The others are played again."""
         return np.ones(len(self.rngs), bool)
 
+    @staticmethod
+    def labelled(recipe: Recipe, dataset: Dataset) -> Dataset:
+        """The finished data, with whatever the published files add afterwards."""
+        return dataset
+
     def reset(self, **options: Any) -> np.ndarray:
         return self.env.reset(seed=[int(rng.integers(2**63)) for rng in self.rngs], options=options)[0]
 
@@ -47,7 +54,8 @@ def simulators(env_id: str, count: int) -> Any:
 
 @lru_cache(maxsize=6)
 def _built(env_id: str, count: int, thread: int) -> Any:
-    return make_batched(env_id, count, terminate_at_goal=False)
+    endless = {"terminate_at_goal": False} if "terminate_at_goal" in ENVS[env_id].open_arguments else {}
+    return make_batched(env_id, count, **endless)
 
 
 def blank(recipe: Recipe, *lead: int) -> Arrays:
@@ -58,7 +66,7 @@ def blank(recipe: Recipe, *lead: int) -> Arrays:
     arrays = {key: np.empty((*lead, *space.shape), kinds[space.dtype.kind]) for key, space in spaces.items()}
     for key, state in _states(env).items():
         arrays[key] = np.empty((*lead, *state.shape[1:]), np.float32 if state.dtype.kind == "f" else state.dtype)
-    return arrays
+    return arrays | ({"rewards": np.empty(lead, np.float32)} if recipe.is_d4rl else {})
 
 
 def _states(env: Any) -> Arrays:
@@ -67,6 +75,9 @@ def _states(env: Any) -> Arrays:
 
 def play(recipe: Recipe, episodes: Sequence[Episode]) -> Arrays:
     """Their rows, one episode after another."""
+    if len(episodes) > ENVS[recipe.env_id].widest == 1:
+        each = [play(recipe, [episode]) for episode in episodes]
+        return {key: np.concatenate([own[key] for own in each]) for key in each[0]}
     arrays, left = _attempt(recipe, episodes, 0)
     for attempt in range(1, ATTEMPTS):
         if not len(left):
@@ -95,8 +106,11 @@ def _attempt(recipe: Recipe, episodes: Sequence[Episode], attempt: int) -> tuple
             actions = behaviour.act(step, observations)
             for key, values in (states | {"observations": observations, "actions": actions}).items():
                 arrays[key][:, step] = values
-            observations, success, *_ = env.advance(ids, actions)
-            behaviour.react(step, success > 0)
+            observations, rewards, terminated, *_ = env.advance(ids, actions)
+            behaviour.terminated |= terminated
+            if recipe.is_d4rl:
+                arrays["rewards"][:, step] = rewards
+            behaviour.react(step, rewards > 0)
     except DivergedError:  # It stops the whole batch, so each episode is played alone to find the one at fault.
         if len(ids) == 1:
             return arrays, ids

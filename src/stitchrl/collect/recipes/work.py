@@ -11,13 +11,13 @@ from ..jobs import Arrays, Job
 from . import Recipe, episodes, pictures
 
 # Rows that are simulated together. More would not spread Python's cost much further, and would be saved less often.
-PIECE_ROWS = {"pointmaze": 1_000_000, "powderworld": 16_016}
+PIECE_ROWS = {"pointmaze": 1_000_000, "powderworld": 16_016, "flow": 3000}
 USUAL_PIECE_ROWS, PICTURES_A_PIECE = 64_064, 256
 
 
 class Simulation:
     def __init__(self, recipe: Recipe) -> None:
-        self.recipe, self.counts = recipe, (recipe.episodes, max(1, recipe.episodes // 10))
+        self.recipe, self.counts = recipe, (recipe.episodes, 0 if recipe.is_d4rl else max(1, recipe.episodes // 10))
         rows, width = sum(self.counts) * recipe.length, PIECE_ROWS.get(recipe.family, USUAL_PIECE_ROWS) // recipe.length
         columns, seconds = episodes.blank(recipe, 0), rows * recipe.seconds_a_row
         self.job = Job(columns, rows, recipe.length, min(max(width, 1), 2048), seconds, self._piece)
@@ -30,9 +30,10 @@ class Simulation:
             length = self.recipe.length
             own = {key: array[first * length : (first + count) * length] for key, array in arrays.items()}
             flags = length * np.arange(1, count + 1), np.zeros(count, bool), np.ones(count, bool)
-            return Dataset(own.pop("observations"), own.pop("actions"), *flags, extras=own, provenance=origin)
+            main = own.pop("observations"), own.pop("actions"), *flags, own.pop("rewards", None)
+            return self.recipe.behaviour.labelled(self.recipe, Dataset(*main, extras=own, provenance=origin))
 
-        return replace(split(0, self.counts[0]), validation=split(*self.counts))
+        return replace(split(0, self.counts[0]), validation=split(*self.counts) if self.counts[1] else None)
 
 
 def drawing_job(env_id: str, rows: int, piece: Any = None) -> Job:

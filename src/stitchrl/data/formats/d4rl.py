@@ -1,6 +1,7 @@
 """D4RL's HDF5: one flat table of steps, in which `terminals` are true terminations and `timeouts` are truncations."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import h5py
 import numpy as np
 
 from ...errors import UserError
+from ..cache import Scratch
 from ..checks import check_table, column, flags
 from ..dataset import Dataset, blocks
 from ..spaces import fields_of, from_leaves, leaves
@@ -23,16 +25,37 @@ OWN_KEYS = (
     "truncations",
     "episode_terminals",
 )
+# Other names under which people save the same arrays.
+ALIASES = {"observations": "observation obs states state", "actions": "action", "rewards": "reward"}
+ALIASES |= {"next_observations": "next_observation next_obs next_states next_state", "terminals": "terminal"}
 # What the table has no row for: the extras of final observations, and episode ends that carry neither flag.
 FINAL_INFOS, UNFLAGGED = "metadata/final_infos", "metadata/unflagged_ends"
 
 
-def read(file: h5py.File, where: str) -> Dataset:
-    return from_table(where, read_hdf5(where, file), read_note(where, file.attrs.get(NOTE)))
+def read(file: h5py.File, where: str, picture: tuple[int, ...] | None, scratch: Scratch) -> Dataset:
+    flat = {key: file[key] for key in ("observations", "next_observations") if picture and key in file}
+    pictures = {key: _pictures(where, table, picture or (), scratch) for key, table in flat.items()}
+    return from_table(where, read_hdf5(where, file, skip=pictures) | pictures, read_note(where, file.attrs.get(NOTE)))
+
+
+def _pictures(where: str, table: h5py.Dataset, shape: tuple[int, ...], scratch: Scratch) -> np.ndarray:
+    """Rows of numbers from 0 to 1, as the bytes that they were made from."""
+    if table.size != len(table) * math.prod(shape):
+        raise UserError(f"{where}: '{table.name[1:]}' must hold pictures of shape {shape}, but has {table.shape}.")
+    pictures = scratch.empty((len(table), *shape), np.uint8)
+    for rows in blocks(table):
+        block = table[rows].reshape(-1, *shape)
+        if block.dtype != np.uint8 and len(bad := np.argwhere(~((block >= 0) & (block <= 1)))):
+            raise UserError(
+                f"{where}: '{table.name[1:]}' must lie from 0 to 1, and row {rows.start + bad[0, 0]} does not."
+            )
+        pictures[rows] = block if block.dtype == np.uint8 else np.rint(255 * block)
+    return pictures
 
 
 def from_table(where: str, arrays: dict[str, np.ndarray], note: dict[str, Any]) -> Dataset:
     """Takes over `arrays`, and empties it as it goes, so that a large table is not held twice."""
+    rename_aliases(arrays)
     require_keys(where, arrays, ("observations", "actions", "terminals"))
     table = {key: arrays.pop(key) for own in OWN_KEYS for key in list(arrays) if key.partition("/")[0] == own}
     rows = check_table(where, table)
@@ -87,6 +110,12 @@ def from_table(where: str, arrays: dict[str, np.ndarray], note: dict[str, Any]) 
         note.get("metadata", {}) | metadata,
         provenance(note, "d4rl"),
     )
+
+
+def rename_aliases(arrays: dict[str, np.ndarray]) -> None:
+    for key, others in ALIASES.items():
+        if not under(key, arrays) and (found := next((name for name in others.split() if name in arrays), None)):
+            arrays[key] = arrays.pop(found)
 
 
 def _jumps(following: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from isal import isal_zlib
 
 from ...errors import UserError
-from ..cache import Unpack
+from ..cache import Scratch
 from ..checks import check_table, column, flags
 from ..dataset import Dataset
 from ..spaces import leaves
@@ -18,19 +18,21 @@ from .table import NOTE, make_note, observations_in, provenance, read_note, requ
 OWN_KEYS = ("observations", "actions", "terminals", "rewards", "episodes")
 
 
-def read(path: Path, unpack: Unpack) -> Dataset:
+def read(path: Path, scratch: Scratch) -> Dataset:
     where, arrays = str(path), {}
     with zipfile.ZipFile(path) as archive:
         for entry in (entry for entry in archive.infolist() if entry.filename.endswith(".npy")):
             key = entry.filename.removesuffix(".npy")
             try:
                 with archive.open(entry) as stream:
-                    arrays[key] = unpack(stream, entry.file_size)
+                    arrays[key] = scratch.unpack(stream, entry.file_size)
             except UserError:
                 raise
             except ValueError as error:
                 raise UserError(f"{where}: '{key}' is not a plain array ({error}). Pickles are never loaded.") from None
     note = read_note(where, arrays.pop(NOTE, None))
+    if "observations" not in arrays:
+        d4rl.rename_aliases(arrays)
     if not note and any(under(key, arrays) for key in ("rewards", "timeouts", "truncations", "next_observations")):
         # OGBench has none of these. They mark D4RL's table saved as npz, in which a terminal is a true termination.
         return d4rl.from_table(where, arrays, note)

@@ -1,12 +1,15 @@
 """What the formats share: arrays by key, and the note in which stitchrl keeps what a format has no place for."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import h5py
 import numpy as np
+from isal import isal_zlib
 
+from ... import machine
 from ...errors import UserError
 from ..dataset import Dataset, Provenance
 from ..spaces import Observations, from_leaves
@@ -31,19 +34,39 @@ def require_keys(where: str, arrays: Mapping[str, Any], keys: Iterable[str]) -> 
             raise UserError(f"{where} has no '{key}' array. It holds: {held}.")
 
 
-def read_hdf5(where: str, group: h5py.Group) -> dict[str, np.ndarray]:
+def read_hdf5(where: str, group: h5py.Group, skip: Container[str] = ()) -> dict[str, np.ndarray]:
     """Every array in an HDF5 group, with text as NumPy strings."""
     arrays = {}
 
     def visit(name: str, item: h5py.HLObject) -> None:
-        if isinstance(item, h5py.Dataset) and not name.startswith("virtual/"):  # D4RL's views of its own rows.
+        is_view = name.startswith("virtual/")  # D4RL's, of its own rows.
+        if isinstance(item, h5py.Dataset) and not is_view and name not in skip:
             if item.external:
                 raise UserError(f"{where}: '{name}' keeps its values in another file. Save them in this one.")
             text = h5py.check_string_dtype(item.dtype)
-            arrays[name] = np.asarray(item.asstr()[()], str) if text else np.asarray(item[()])
+            arrays[name] = np.asarray(item.asstr()[()], str) if text else _values(item)
 
     group.visititems(visit)
     return arrays
+
+
+def _values(item: h5py.Dataset) -> np.ndarray:
+    """HDF5 inflates a big gzipped array on one core, with a slow library. This does it on all, with a fast one."""
+    only_gzip = item.compression == "gzip" and item.id.get_create_plist().get_nfilters() == 1
+    if not (only_gzip and item.nbytes > 1 << 20 and item.dtype.kind in "biuf"):
+        return np.asarray(item[()])
+    values, shape, chunks = np.full(item.shape, item.fillvalue, item.dtype), item.chunks, []
+    item.id.chunk_iter(lambda chunk: chunks.append(chunk.chunk_offset))
+
+    def inflate(corner: tuple[int, ...], stored: tuple[int, bytes]) -> None:
+        skipped, packed = stored
+        chunk = np.frombuffer(packed if skipped else isal_zlib.decompress(packed), values.dtype).reshape(shape)
+        place = values[tuple(slice(first, first + size) for first, size in zip(corner, shape, strict=True))]
+        place[...] = chunk[tuple(map(slice, place.shape))]
+
+    with ThreadPoolExecutor(machine.cores()) as pool:  # This thread holds h5py's lock, so it does the reading.
+        list(pool.map(inflate, chunks, map(item.id.read_direct_chunk, chunks)))
+    return values
 
 
 def write_hdf5(group: h5py.Group, arrays: Mapping[str, np.ndarray]) -> None:

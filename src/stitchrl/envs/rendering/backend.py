@@ -21,20 +21,23 @@ mujoco.MjrContext().free()
 """
 
 
-@cache
 def context_class() -> Any:
-    """MuJoCo's `GLContext` for the backend in `MUJOCO_GL`, or for the first that works."""
+    """MuJoCo's `GLContext` for the backend."""
+    return importlib.import_module(f"mujoco.{backend()}").GLContext if backend() in HEADLESS else mujoco.GLContext
+
+
+@cache
+def backend() -> str:
+    """The one in `MUJOCO_GL`, or the first that works."""
     chosen = os.environ.get("MUJOCO_GL", "").strip().lower()
     if sys.platform != "linux":
-        return mujoco.GLContext
+        return "glfw"
     loaded = os.environ.get("PYOPENGL_PLATFORM", "").lower()  # Another library may have made the choice already.
     candidates = [chosen] if chosen else [loaded] if loaded in HEADLESS else [*HEADLESS, "glfw"]
-    for backend in candidates:
-        probe = subprocess.run(
-            [sys.executable, "-c", PROBE], env=os.environ | {"MUJOCO_GL": backend}, capture_output=True
-        )
+    for name in candidates:
+        probe = subprocess.run([sys.executable, "-c", PROBE], env=os.environ | {"MUJOCO_GL": name}, capture_output=True)
         if probe.returncode == 0:
-            return importlib.import_module(f"mujoco.{backend}").GLContext if backend in HEADLESS else mujoco.GLContext
+            return name
     cure = "Unset MUJOCO_GL, or install" if chosen else "Install"
     raise UserError(
         f"Pictures need OpenGL, and it does not start through {' or '.join(candidates)}. {cure} a headless backend, "

@@ -36,6 +36,17 @@ class View:
         view.camera.lookat, view.camera.distance, view.camera.elevation = middle, distance, -90
         return view
 
+    @classmethod
+    def plain(cls, spec: mujoco.MjSpec, looking: tuple[Any, float, float, float] | None = None) -> Self:
+        """Somebody else's model, without its costly shadows. `looking` is a place, distance, azimuth and elevation."""
+        for light in spec.lights:
+            light.castshadow = False
+        view = cls(spec.compile())
+        if looking:
+            view.camera = camera = mujoco.MjvCamera()
+            camera.lookat, camera.distance, camera.azimuth, camera.elevation = looking
+        return view
+
     def pose(self, qpos: np.ndarray) -> None:
         self.data.qpos = qpos
         for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight):
