@@ -31,7 +31,8 @@ with tempfile.TemporaryDirectory() as folder:
             data.returns.mean(),
             np.std(data.returns) / episodes**0.5,
         )
+        score = 100 * (mean - low) / (high - low)
         print(
-            f"| {name} | {mean:.1f} ± {error:.1f} | {high if driven else low:.1f} | {100 * (mean - low) / (high - low):.1f} |",
+            f"| {name} | {mean:.1f} ± {error:.1f} | {high if driven else low:.1f} | {score:.1f} |",
             flush=True,
         )

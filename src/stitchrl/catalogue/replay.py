@@ -28,7 +28,7 @@ def replay(dataset: Dataset, environment: Environment) -> dict[str, Any]:
         gaps[:, envs.observation_fields[name]] = 0
     errors = gaps.mean(1) if seen.ndim > 2 else gaps.max(1)
     median, high, worst = np.percentile(errors, (50, 90, 100)).tolist()
-    found = {
+    found: dict[str, Any] = {
         "env": environment.name,
         "from": "each episode's start" if whole else "each row's state",
         "rows": len(rows),

@@ -152,20 +152,12 @@ class Dataset:
             each = [leaves(arrays(part)) for part in parts]
             return {name: np.concatenate([own[name] for own in each]) for name in each[0]}
 
-        return (
-            parts[0]
-            if len(parts) == 1
-            else replace(
-                parts[0],
-                observations=from_leaves(join(lambda part: part.observations)),
-                extras=join(lambda part: part.extras),
-                ends=np.cumsum(join(lambda part: part.ends - part.starts)[""]),
-                **{
-                    name: join(attrgetter(name))[""]
-                    for name in ("actions", "terminated", "truncated", *["rewards"] * (parts[0].rewards is not None))
-                },
-            )
-        )
+        if len(parts) == 1:
+            return parts[0]
+        names = "actions", "terminated", "truncated", *["rewards"] * (parts[0].rewards is not None)
+        joined: dict[str, Any] = {name: join(attrgetter(name))[""] for name in names}
+        joined |= {"observations": from_leaves(join(attrgetter("observations"))), "extras": join(attrgetter("extras"))}
+        return replace(parts[0], ends=np.cumsum(join(lambda part: part.ends - part.starts)[""]), **joined)
 
     @cached_property
     def action_range(self) -> tuple[np.ndarray, np.ndarray]:

@@ -23,7 +23,7 @@ from .formats import d3rlpy, d4rl, dqn_replay, minari, ogbench
 FORMATS = ("ogbench", "d4rl", "minari", "minari-arrow", "minari-parquet", "dqn-replay")
 SUFFIXES = {".npz": "ogbench", ".hdf5": "d4rl", ".h5": "d4rl", "": "minari"}
 # What NumPy, h5py, Arrow and JSON raise on a file that is cut off or is not what it claims to be.
-DAMAGE = (
+DAMAGE: tuple[type[Exception], ...] = (
     OSError,
     ValueError,
     KeyError,

@@ -50,7 +50,9 @@ class ForeignEnvs(SyncVectorEnv):
         simulators: list[Any] = [env.unwrapped for env in self.envs]
         if not (hasattr(simulators[0], "set_state") and hasattr(simulators[0], "init_qpos")):
             raise UserError("--replay needs one of stitchrl's own environments, or one of Gymnasium's on MuJoCo.")
-        if any(np.shape(rows.get(key))[1:] != getattr(simulators[0], f"init_{key}").shape for key in ("qpos", "qvel")):
+        if any(
+            np.shape(rows.get(key, ()))[1:] != getattr(simulators[0], f"init_{key}").shape for key in ("qpos", "qvel")
+        ):
             raise UserError("Restoring this environment needs its whole qpos and qvel, which the rows do not hold.")
         for i, simulator in enumerate(simulators):
             if hasattr(simulator, "set_env_state"):  # Adroit's also places its scene.

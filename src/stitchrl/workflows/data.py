@@ -91,8 +91,8 @@ def inspect_dataset(
         if environment is None:
             raise UserError(f"--replay needs an environment, and {reason}. Name one with --env.")
         scorer = Scorer(environment, 1)
-        if reason := environments.mismatch(opened.label, datasets.env_id(opened), environment):
-            problems.append(Problem("env", 0, opened.steps, reason))
+        if other := environments.mismatch(opened.label, datasets.env_id(opened), environment):
+            problems.append(Problem("env", 0, opened.steps, other))
     try:
         actions = opened.action_space
         if scorer:

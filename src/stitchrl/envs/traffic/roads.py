@@ -46,7 +46,7 @@ class Road:
         actions = [self._idm(car) for car in sorted(self.controlled)[: self.slots]]
         return np.array(actions + [0] * (self.slots - len(actions)), float)
 
-    def picture(self) -> tuple[list[Any], list[tuple[float, float, bool]]]:
+    def picture(self) -> tuple[list[Any], list[Any]]:
         """The line of each lane, and each car's place and whether it is controlled."""
         lanes = [self.sumo.lane.getShape(lane) for lane in self.sumo.lane.getIDList()]
         return lanes, [(*self.cars.getPosition(car), car in self.controlled) for car in self.speeds]
