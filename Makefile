@@ -37,5 +37,5 @@ $(BIN)/python:
 # Dependency groups need pip 25.1.
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) "pip>=25.1"
-	$(PIP) --editable ".[arrow,atari,control,manipulation,robotics,traffic,video]" --group dev
+	$(PIP) --editable ".[arrow,atari,control,export,manipulation,rlds,robotics,tables,traffic,video]" --group dev
 	touch $@ .venv/core

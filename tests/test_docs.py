@@ -1,6 +1,7 @@
 """The commands and Python examples in the docs run, on small data and for a few steps."""
 
 import re
+import runpy
 import shlex
 import shutil
 import sys
@@ -34,10 +35,14 @@ def test_examples_run(page, cli, monkeypatch, tmp_path):
     for language, code in blocks(page):
         if language == "python":
             exec(code, vars(module))
+        elif named := language == "yaml" and re.match(r"# (\S+\.yaml)\n", code):
+            Path(named[1]).write_text(code)
         elif language == "yaml":
             Path("example.yaml").write_text(code)
             assert settings.match(settings.read_file(Path("example.yaml")), configure.choose("gcivl").defaults)
         else:
+            for script in re.findall(r"^python (examples/\w+_log.py)$", code, re.MULTILINE):
+                runpy.run_path(script, run_name="__main__")
             for words in (
                 shlex.split(line, comments=True) for line in code.splitlines() if line.startswith("stitchrl")
             ):

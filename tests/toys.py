@@ -1,11 +1,16 @@
 """Small datasets whose answers are known."""
 
+import csv
 from pathlib import Path
 
 import h5py
 import numpy as np
+import onnxruntime
 
+import stitchrl
 from stitchrl.data import Dataset
+from stitchrl.data.spaces import rows_of
+from stitchrl.policies.base import View
 
 ROOT = Path(__file__).parents[1]
 TINY = {"hidden": (16, 16), "batch_size": 32}
@@ -56,3 +61,28 @@ def contents(run):
     found = {str(path.relative_to(run)): path.read_bytes() for name in names for path in Path(run).glob(name)}
     assert len(found) >= 3
     return found
+
+
+def save_csv(name, header, rows, delimiter=","):
+    with Path(name).open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, delimiter=delimiter).writerows([header, *rows])
+    return name
+
+
+def assert_exports(run, data, mask=None):
+    """Over five steps of three episodes, each side with its own memory."""
+    policy, rng = stitchrl.load_policy(run), np.random.default_rng(0)
+    session = onnxruntime.InferenceSession(stitchrl.export(policy, Path(run, "policy.onnx")).path)
+    ports = {port.name: port for port in session.get_inputs()}
+    memory, masks = policy.start(3), None if mask is None else np.tile(mask, (3, 1))
+    packed = np.zeros((3, ports["memory"].shape[1]), np.float32) if "memory" in ports else None
+    for _ in range(5):
+        obs, goal = (rows_of(data.observations, rng.integers(data.steps, size=3)) for _ in range(2))
+        reward = rng.normal(size=3).astype(np.float32)
+        wanted, memory, _ = policy.step(memory, View(obs, goal, reward, masks), np.zeros((3, 2), np.uint32))
+        given = {"obs": obs, "goal": goal, "last_reward": reward, "memory": packed, "action_mask": masks}
+        given |= obs if isinstance(obs, dict) else {}
+        given = {name: np.float32(x) if (x := given[name]).dtype.kind == "f" else x for name in ports}
+        found = dict(zip((port.name for port in session.get_outputs()), session.run(None, given), strict=True))
+        np.testing.assert_allclose(found["action"], wanted, atol=1e-5, rtol=0)
+        packed = found.get("next_memory")

@@ -7,11 +7,14 @@ from . import _gymnasium
 from .errors import DivergedError, RenderError, UserError
 
 if TYPE_CHECKING:
+    from .workflows.act import act
     from .workflows.collect import collect_dataset
-    from .workflows.data import convert_dataset, download_dataset, inspect_dataset, load_dataset
+    from .workflows.data import convert_dataset, download_dataset, load_dataset
     from .workflows.envs import make_env, make_vector_env
     from .workflows.evaluate import evaluate
+    from .workflows.export import export
     from .workflows.generate import generate_dataset
+    from .workflows.inspection import inspect_dataset
     from .workflows.policies import load_policy
     from .workflows.train import train
 
@@ -20,10 +23,12 @@ __all__ = [
     "DivergedError",
     "RenderError",
     "UserError",
+    "act",
     "collect_dataset",
     "convert_dataset",
     "download_dataset",
     "evaluate",
+    "export",
     "generate_dataset",
     "inspect_dataset",
     "load_dataset",
@@ -35,7 +40,10 @@ __all__ = [
 
 _VERBS = {
     "collect": ("collect_dataset",),
-    "data": ("convert_dataset", "download_dataset", "inspect_dataset", "load_dataset"),
+    "data": ("convert_dataset", "download_dataset", "load_dataset"),
+    "act": ("act",),
+    "export": ("export",),
+    "inspection": ("inspect_dataset",),
     "envs": ("make_env", "make_vector_env"),
     "evaluate": ("evaluate",),
     "generate": ("generate_dataset",),

@@ -1,13 +1,15 @@
 """Where files live, and writing them so that a crash never leaves half of one."""
 
 import errno
+import glob
 import hashlib
 import itertools
 import json
 import os
+import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -66,6 +68,19 @@ def unused(path: Path) -> Path:
     """`path`, or if that is taken, the first of `name-2`, `name-3` and so on that is free."""
     names = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in itertools.count(1))
     return next(name for name in names if not name.exists())
+
+
+def matching(text: str) -> list[Path]:
+    """The file at this path, or else those that it stands for as a pattern, with numbers in their natural order."""
+    path = Path(text).expanduser()
+    found = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    return naturally(file for file in found if file.is_file())
+
+
+def naturally(paths: Iterable[Path]) -> list[Path]:
+    return sorted(
+        paths, key=lambda path: [int(x) if k % 2 else x for k, x in enumerate(re.split(r"([0-9]+)", str(path)))]
+    )
 
 
 def files_in(path: Path) -> list[Path]:

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import jax
 import numpy as np
 import pytest
-from toys import CELLS, contents, corridor
+from toys import CELLS, assert_exports, contents, corridor
 
 import stitchrl
 from stitchrl import settings
@@ -42,6 +43,7 @@ def data_for(discrete):
 class Trained(NamedTuple):
     engine: Engine
     files: dict[str, bytes]
+    run: Path
 
 
 def train(name, steps, out):
@@ -62,7 +64,11 @@ def whole(name, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Engine, "__init__", lambda self, *args: engines.append(self) or build(self, *args))
         train(name, 30, out)
-    return Trained(*engines, contents(out))
+    return Trained(*engines, contents(out), out)
+
+
+def test_onnx_runtime_gives_the_policys_own_actions(name, whole):
+    assert_exports(whole.run, data_for(getattr(ALGORITHMS[name](), "actions", "") == "discrete"))
 
 
 def assert_close(first, second):

@@ -40,7 +40,7 @@ CHAIN = np.arange(61 * 3.0).reshape(61, 3)
         (table(0), ["is empty"]),
         (table(timeouts=np.ones(60)), ["no transitions"]),
         (table(actions=np.full((60, 2), 10**6)), ["limit", "floats"]),
-        (table(observations=np.zeros((60, 32, 32, 3, 2), np.uint8)), ["one image"]),
+        (table(observations=np.zeros((60, 32, 32, 3, 2), np.uint8)), ["height x width x channels"]),
     ],
 )
 def test_a_bad_table_is_refused_before_anything_is_written(cli, arrays, words):
@@ -91,7 +91,7 @@ def test_data_that_does_not_fit_the_environment_is_refused(cli):
     cli("train", "bc", "x.hdf5", "--env", "pointmaze-medium-v0").refused("x.hdf5", "'observations'", "(3,)", "(2,)")
     save_hdf5("x.hdf5", table(actions=np.zeros(60, int)))
     cli("train", "bc", "x.hdf5", "--env", "Pendulum-v1").refused("'actions'", "discrete", "1 continuous")
-    assert cli("data", "inspect", "x.hdf5", "--env", "Pendulum-v1", "--json").json["problems"][0]["key"] == "env"
+    assert cli("data", "inspect", "x.hdf5", "--env", "Pendulum-v1", "--json").json["problems"][-1]["key"] == "env"
     save_hdf5("x.hdf5", table(actions=100 * table()["actions"]))
     cli("train", "bc", "x.hdf5", "--env", "Pendulum-v1").refused("'actions', row 0", "-2 to 2")
 

@@ -49,7 +49,7 @@ def assert_same(found, expected):
         np.testing.assert_array_equal(getattr(found, key), getattr(expected, key), err_msg=key)
 
 
-@given(datasets(), st.lists(st.sampled_from(io.FORMATS), min_size=2, max_size=2))
+@given(datasets(), st.lists(st.sampled_from(list(NAMES)), min_size=2, max_size=2))
 @settings(max_examples=150, deadline=None, derandomize=True, database=None)
 def test_conversions_keep_every_step_boundary_and_extra(original, formats):
     dataset = original
@@ -63,8 +63,8 @@ def test_conversions_keep_every_step_boundary_and_extra(original, formats):
     ("name", "episodes", "steps", "mean_return", "problems"),
     [
         ("minari/D4RL/door/human-v2", 25, 6729, 802.81, 0),
-        ("d4rl/maze2d-umaze-v1-sparse.hdf5", 137, 10000, 815 / 137, 1),
-        ("d4rl/soccer_physical_10_episodes.hdf5", 20, 20000, 713.39, 2),
+        ("d4rl/maze2d-umaze-v1-sparse.hdf5", 137, 10000, 815 / 137, 2),
+        ("d4rl/soccer_physical_10_episodes.hdf5", 20, 20000, 713.39, 5),
     ],
 )
 def test_real_files_give_their_known_counts_in_every_format(real, name, episodes, steps, mean_return, problems):
@@ -137,7 +137,9 @@ def test_ogbench_reads_what_we_write(maze):
 
 def test_a_reset_that_no_flag_marks_ends_the_episode():
     obs = np.array([[0.0], [1], [10], [11]])
-    arrays = table(4, observations=obs, next_observations=obs + 1, timeouts=np.array([0, 0, 0, 1]))
+    arrays = table(
+        4, rewards=np.arange(4.0), observations=obs, next_observations=obs + 1, timeouts=np.array([0, 0, 0, 1])
+    )
     dataset = stitchrl.load_dataset(save_hdf5("x.hdf5", arrays))
     assert dataset.observations.ravel().tolist() == [0, 1, 2, 10, 11, 12]
     assert [(p["key"], p["row"]) for p in stitchrl.inspect_dataset("x.hdf5").problems] == [("terminals", 1)]

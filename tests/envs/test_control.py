@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import stitchrl
+from stitchrl.data.formats.rlds import SUITE
 from stitchrl.data.spaces import flatten
-from stitchrl.envs.control import SUITE
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 

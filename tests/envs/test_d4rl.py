@@ -55,14 +55,15 @@ def test_a_runner_has_the_old_mass_and_gyms_rules(name, monkeypatch):
     model = ours.batch.physics.model
     assert model.body_mass.sum() == pytest.approx(MASSES[name], abs=5e-4)
     theirs.model, theirs.data = model, type(theirs.data)(model)
-    rng, falls, tolerance = np.random.default_rng(0), 0, 0.02 if name == "Ant" else 1e-6  # It lags in the reward.
+    rng, falls, tolerance = np.random.default_rng(0), 0, 0.2 if name == "Ant" else 5e-6  # Gym's speed lags.
     for seed in range(8):
         assert ours.reset(seed=seed)[0][:1] == theirs.reset(seed=seed)[0][:1]
         for _ in range(60):
             theirs.set_state(ours.batch.qpos[0], ours.batch.qvel[0])
             action = rng.uniform(-1, 1, model.nu)
             (obs, reward, fell, *_), expected = ours.step(action), theirs.step(action)
-            np.testing.assert_allclose([*obs[:27], reward, fell], [*expected[0], *expected[1:3]], atol=5 * tolerance)
+            np.testing.assert_allclose([*obs[:27], fell], [*expected[0], expected[2]], atol=5e-6)
+            assert reward == pytest.approx(expected[1], abs=tolerance)
             if fell:
                 falls += 1
                 break

@@ -7,8 +7,9 @@ from pathlib import Path
 from .. import files
 from ..data import io
 from ..data.dataset import Dataset
+from ..data.formats import rlds, tfrecord
 from ..errors import UserError, unknown
-from . import atari, d4rl, minari, ogbench, relabel
+from . import atari, d4rl, minari, ogbench, relabel, unplugged
 from .d4rl_episodes import with_true_episodes
 
 SOURCES = ("official", "generate")
@@ -16,11 +17,13 @@ CARLA_CAMERA = (48, 48, 3)
 
 
 def names() -> list[str]:
-    return [*ogbench.names(), *d4rl.table(), *atari.names(), *minari.PUBLISHED, *minari.on_disk()]
+    return [*ogbench.names(), *d4rl.table(), *atari.names(), *unplugged.table(), *minari.PUBLISHED, *minari.on_disk()]
 
 
 def is_published(name: str) -> bool:
-    return bool(ogbench.parse(name) or name in d4rl.table() or atari.parse(name) or name in minari.PUBLISHED)
+    return bool(
+        ogbench.parse(name) or name in d4rl.table() | unplugged.table() or atari.parse(name) or name in minari.PUBLISHED
+    )
 
 
 def env_id(dataset: Dataset) -> str | None:
@@ -54,6 +57,8 @@ def download(name: str, folder: Path | None = None, mirror: str | None = None) -
     require_downloadable(name)
     if ogbench.parse(name):
         return [path := ogbench.download(name, folder, mirror), io.validation_path(path)]
+    if name in unplugged.table():
+        return unplugged.table()[name].download(folder, mirror)
     entry = d4rl.table().get(name)
     return [entry.download(folder, mirror) if entry else minari.download(name, folder, mirror)]
 
@@ -86,6 +91,10 @@ def open_dataset(name: str, source: str | None = None, as_flagged: bool = False)
         if source == "generate" or not replay.path.exists():
             require_downloadable(name)
         dataset = _named(io.read(replay.path, share=replay.per_cent / 100), name, "official")
+    elif sharded := unplugged.table().get(name):
+        if not all(map(Path.exists, shards := sharded.download() if source == "official" else sharded.shards)):
+            raise UserError(f"{name} is not whole in {shards[0].parent}. Fetch it with: stitchrl data download {name}")
+        dataset = _named(unplugged.tied(io.read_shards(shards, shards[0].parent), shards[0]), name, "official")
     else:
         dataset = _at_path(name, source)
     entry = d4rl.table().get(dataset.provenance.name)
@@ -117,6 +126,12 @@ def _at_path(name: str, source: str | None) -> Dataset:
         dataset = io.read(Path(part[1]), share=float(part[2]) / 100)
         protocol = (env_id(dataset) or "").replace("-v0", f"-{part[2]}pct-v0")
         return _named(dataset, protocol, "file") if atari.parse(protocol) else dataset
+    if (
+        not source
+        and name
+        and (shards := rlds.shards_in(path) if path.is_dir() else [*filter(tfrecord.is_one, files.matching(name))])
+    ):
+        return unplugged.tied(io.read_shards(shards, path), shards[0])
     if not (name and path.exists()):
         if source == "official" and minari.is_id(name):
             return _named(io.read(minari.download(name)), name, source)

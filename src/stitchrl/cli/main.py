@@ -4,12 +4,13 @@ import contextlib
 import json
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 import stitchrl
 
 from ..errors import DivergedError, RenderError, UserError, unknown
-from ..files import DISK_ERRORS, PATH_ERRORS
+from ..files import DISK_ERRORS, PATH_ERRORS, unused
 from . import printing
 from .parser import build, settings_in
 
@@ -50,6 +51,11 @@ def _run(argv: list[str]) -> None:
     namespace, rest = build().parse_known_args(argv or ["--help"])
     arguments = vars(namespace)
     command, parser, as_json = arguments.pop("command"), arguments.pop("parser"), arguments.pop("json")
+    if isinstance(given := arguments.get("dataset"), list) and len(given) == 1:
+        arguments["dataset"] = given[0]
+    if command == "act" and not arguments["out"]:
+        table = Path(arguments["table"].removesuffix(".gz"))
+        arguments["out"] = unused(Path(f"{table.stem}-actions{table.suffix}"))
     if command == "train":
         arguments = {name: x for name, x in arguments.items() if x is not None or not name.endswith("steps")}
         settings = settings_in(rest)
@@ -76,4 +82,6 @@ def _call(command: str, arguments: dict[str, Any]) -> Any:
     if command == "collect":
         stitchrl.collect_dataset(**arguments)
         return stitchrl.inspect_dataset(arguments["out"])
-    return getattr(stitchrl, command if command in ("train", "evaluate") else f"{command}_dataset")(**arguments)
+    return getattr(stitchrl, command if command in ("train", "evaluate", "export", "act") else f"{command}_dataset")(
+        **arguments
+    )

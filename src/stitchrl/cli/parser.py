@@ -7,8 +7,33 @@ from typing import Any, NoReturn
 from .. import __version__
 from ..errors import UserError, unknown
 
-DATASET = "a published name such as pointmaze-medium-navigate-v0, a Minari id, or a path"
+DATASET = "a published name such as pointmaze-medium-navigate-v0, a Minari id, a path, or several tables"
 ENV = "an environment id, a dataset's name, or my_file.py:make"
+COLUMNS = {  # What each flag takes, and what it means.
+    "observations": ("NAME+", "what a policy sees; * stands for any text. In other data, the fields to use"),
+    "actions": ("NAME+", "what it decides"),
+    "reward": ("NAME", "the reward for the row's own action"),
+    "episode": ("NAME", "rows with the same value belong together"),
+    "time": ("NAME", "dates or numbers that put rows in order"),
+    "terminated": ("NAME", "true on a last step after which nothing can follow"),
+    "truncated": ("NAME", "true on a last step at which the log was cut off"),
+    "probability": ("NAME", "the chance with which the logged action was taken"),
+    "mask": ("NAME+", "which discrete actions were allowed"),
+    "next-observations": ("NAME+", "the outcome, if each row has its own"),
+    "ignore": ("NAME+", "leave these out"),
+    "categorical": ("NAME+", "numbers that are labels"),
+    "continuous": ("NAME+", "actions in whole numbers that are amounts"),
+    "bandit": ("", "each row is an episode of its own"),
+    "gap": ("TIME", "a longer step, such as 15min, cuts the episode"),
+    "horizon": ("N", "cut episodes after this many steps"),
+    "timezone": ("ZONE", "that of dates without an offset, such as Europe/Berlin"),
+    "date-format": ("FORMAT", "such as %%d/%%m/%%Y"),
+    "decimal": ("MARK", ". or ,"),
+    "missing": ("WHAT", "refuse (default), or drop such rows"),
+    "action-low": ("X+", "the least of all actions, or of each"),
+    "action-high": ("X+", "and the greatest"),
+    "max-change": ("X+", "the most that an action may change in one step"),
+}
 FORMAT = "ogbench, d4rl, minari, minari-arrow, minari-parquet or dqn-replay"
 SOURCE = "official (downloaded if need be) or generate: which copy of a published dataset (default: one that is here)"
 
@@ -35,12 +60,21 @@ def build() -> Parser:
         sub.set_defaults(command=name, parser=sub)
         return sub
 
+    def columns(sub: Parser) -> None:
+        group = sub.add_argument_group("columns", "Which column of a table is what. See docs/logs.md.")
+        group.add_argument("--columns", metavar="FILE.yaml", help="the same in a file")
+        for name, (takes, meaning) in COLUMNS.items():
+            kind: dict[str, Any] = {"metavar": takes.rstrip("+"), "nargs": "+" if takes.endswith("+") else None}
+            group.add_argument(
+                f"--{name}", **kind if takes else {"action": "store_true"}, default=argparse.SUPPRESS, help=meaning
+            )
+
     epilog = (
         "Any setting is also a flag, such as --lr 1e-3. For an algorithm's settings: stitchrl train ALGORITHM --help"
     )
     train = command(commands, "train", "train a policy on a dataset, and score it", epilog=epilog)
     train.add_argument("algorithm", metavar="ALGORITHM", help="a name such as hiql, or my_file.py:MyAlgorithm")
-    train.add_argument("dataset", metavar="DATASET", help=f"{DATASET}; for sac or ppo, also an environment")
+    train.add_argument("dataset", metavar="DATASET", nargs="+", help=f"{DATASET}; for sac or ppo, also an environment")
     train.add_argument(
         "--preset", default="paper", help="paper (default), quick, or one of CORL's, such as hopper-medium-v2"
     )
@@ -54,6 +88,11 @@ def build() -> Parser:
     train.add_argument("--source", help=SOURCE)
     train.add_argument("--plan", action="store_true", help="also score with the planner")
     train.add_argument("--precision", default="auto", help="auto (default), float32 or bfloat16")
+    train.add_argument(
+        "--history", metavar="K", default=argparse.SUPPRESS, help="also see the last K observations and actions"
+    )
+    train.add_argument("--init", metavar="RUN", help="start from this run's weights, normalisers and category codes")
+    columns(train)
     train.add_argument("--debug", action="store_true", help="run uncompiled, and name the first non-finite value")
     train.add_argument(
         "--out", metavar="DIR", help="the run folder; the same command resumes it (default: under runs/)"
@@ -70,10 +109,23 @@ def build() -> Parser:
     evaluate.add_argument("--algorithm", metavar="FILE.py:Class", help="the file with the policy's own layers")
     evaluate.add_argument("--out", metavar="DIR", help="also save the result as a run folder")
 
+    export = command(commands, "export", "save a policy as an ONNX graph, with all of its preprocessing")
+    export.add_argument("policy", metavar="POLICY", help="a run or a saved policy")
+    export.add_argument("out", metavar="FILE.onnx")
+    act = command(commands, "act", "add a policy's recommended actions to a table")
+    act.add_argument("policy", metavar="POLICY", help="a run or a saved policy")
+    act.add_argument("table", metavar="TABLE")
+    act.add_argument("--out", metavar="FILE", help=".csv, .tsv, .parquet or .jsonl (default: TABLE-actions, here)")
+    columns(act)
+    for sub in (export, act):
+        sub.add_argument("--algorithm", metavar="FILE.py:Class", help="the file with the policy's own layers")
+
     data = commands.add_parser("data", help="inspect, download, convert, collect or regenerate a dataset")
     actions = data.add_subparsers(metavar="ACTION", required=True)
     inspect = command(actions, "inspect", "summarise a dataset, and list its problems")
-    inspect.add_argument("dataset", metavar="DATASET", help=DATASET)
+    inspect.add_argument("dataset", metavar="DATASET", nargs="+", help=DATASET)
+    inspect.add_argument("--out", metavar="FILE.html", help="also write a page of plots")
+    columns(inspect)
     inspect.add_argument("--env", help=f"also check that it fits {ENV}")
     inspect.add_argument("--source", help=SOURCE)
     inspect.add_argument("--replay", action="store_true", help="play logged steps again, and measure the error")
@@ -88,6 +140,7 @@ def build() -> Parser:
     )
     convert.add_argument("--format", help=FORMAT)
     convert.add_argument("--source", help=SOURCE)
+    columns(convert)
     collect = command(actions, "collect", "roll policies out into a dataset")
     collect.add_argument(
         "policy", metavar="POLICY", nargs="+", help="a run, a saved policy, my_file.py:policy or random"

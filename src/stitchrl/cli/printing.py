@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 SOURCES = {"official": "the official file", "generate": "regenerated, not the official file", "file": "a local file"}
+MOST_LINES = 50
+PARTS = ("observations", "actions", "reward", "episode", "time", "terminated", "truncated", "probability", "mask")
 FIGURES = {
     "last_score": "{:.1f}",
     "best_score": "{:.1f} (picked from the evaluations themselves, so it flatters)",
@@ -19,19 +21,40 @@ def text(command: str, result: Any) -> str:
         return _columns([list(result[0]), *([_cell(entry[key]) for key in result[0]] for entry in result)])
     if command in ("train", "evaluate"):
         return _columns(_scores(result))
+    if "proposal" in result:
+        return _proposal(result)
     shown = {
         key: value
         for key, value in result.items()
-        if key not in ("problems", "validation_sha256") and value not in (None, "", [])
+        if key not in ("problems", "validation_sha256", "columns") and value not in (None, "", [])
     }
+    shown |= {f"column for {part}": names for part, names in result.get("columns", {}).items() if part in PARTS}
     rows = [
-        [key.replace("_", " "), SOURCES[value] if key == "source" else _cell(value)] for key, value in shown.items()
+        [key.replace("_", " ") * (not number), SOURCES[line] if key == "source" else _cell(line)]
+        for key, value in shown.items()
+        for number, line in enumerate(
+            value[:MOST_LINES] if isinstance(value, list) and isinstance(value[0], dict) else [value]
+        )
     ]
     if "problems" in result:
         rows += [["error" if p["fatal"] else "warning", p["message"]] for p in result["problems"]] or [
             ["problems", "none"]
         ]
     return _columns(rows)
+
+
+def _proposal(result: dict[str, Any]) -> str:
+    import yaml
+
+    rows = [[column["name"], column["kind"], ", ".join(column["examples"])] for column in result["table_columns"]]
+    return (
+        f"{result['problems'][0]['message']}\n\n{_columns([['column', 'holds', 'such as'], *rows])}\n\n"
+        "This is a guess. Check it, above all that each observation is known before the action, and save it for "
+        "--columns:\n\n"
+        + yaml.safe_dump(
+            result["proposal"], sort_keys=False, default_flow_style=None, allow_unicode=True, width=110
+        ).rstrip()
+    )
 
 
 def settings(defaults: dict[str, Any]) -> str:
@@ -87,5 +110,7 @@ def _cell(value: Any, separator: str = ", ") -> str:
 
 
 def _columns(rows: list[list[str]]) -> str:
+    # A user's text must not steer the terminal.
+    rows = [[cell if cell.isprintable() else repr(cell)[1:-1] for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -73,7 +73,7 @@ def cached(key: str, read: Callable[[Scratch], Dataset]) -> Dataset:
     scratch = Scratch(folder.with_name(f"{files.PARTIAL}{uuid.uuid4().hex}"))
     try:
         dataset = read(scratch)
-        if sum(array.nbytes for array in dataset.arrays().values()) >= MIN_BYTES:
+        if sum(array.nbytes for array in dataset.arrays().values()) >= MIN_BYTES and not dataset.validation:
             with suppress(OSError, ValueError, EOFError):  # A full or read-only disk costs time, not the run.
                 _store(dataset, folder)
             with suppress(OSError, ValueError, EOFError):  # Another process may have stored it first.

@@ -1,7 +1,7 @@
 """What can be wrong with a dataset. Layout faults stop the read; faults in the values become `Problem`s."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ..errors import UserError
 from .dataset import Dataset, blocks
 from .spaces import MASK, Box, options_taken
 
+LISTED = 20
 FLOAT32_MAX = np.finfo(np.float32).max
 
 
@@ -19,6 +20,7 @@ class Problem:
     count: int
     message: str
     fatal: bool = False  # Whether training on the data would be meaningless.
+    rows: list[int] = field(default_factory=list)  # The first few.
 
 
 def check_table(where: str, arrays: Mapping[str, np.ndarray]) -> int:
@@ -72,6 +74,8 @@ def rows_where(array: np.ndarray, test: Callable[[np.ndarray], np.ndarray]) -> n
 
 def locate(dataset: Dataset, key: str, row: int) -> tuple[str, int]:
     """The key and row under which the user finds this entry in their file."""
+    if dataset.provenance.format == "table":
+        return key, int(dataset.extras["row"][row] or dataset.extras["row"][row - 1])
     episode = int(np.searchsorted(dataset.ends, row, side="right"))
     if dataset.provenance.format.startswith("minari"):
         return f"episode_{episode}/{key}", int(row - dataset.starts[episode])
@@ -82,14 +86,22 @@ def locate(dataset: Dataset, key: str, row: int) -> tuple[str, int]:
     return key, row
 
 
+def problem_at(dataset: Dataset, key: str, rows: np.ndarray, text: str, fatal: bool = False) -> list[Problem]:
+    """None if there are no rows."""
+    if not len(rows):
+        return []
+    key, row = locate(dataset, key, int(rows[0]))
+    more = f" (and {len(rows) - 1} more)" if len(rows) > 1 else ""
+    place = "every step" if len(rows) >= dataset.steps > 1 and not fatal else f"row {row}{more}"
+    first = [locate(dataset, key, int(own))[1] for own in rows[:LISTED]]
+    return [Problem(key, row, len(rows), f"{key!r}, {place}: {text}", fatal, first)]
+
+
 def find_problems(dataset: Dataset) -> list[Problem]:
-    problems = []
+    problems = [Problem(**note) for note in dataset.metadata.get("notes", ())]
 
     def report(key: str, rows: np.ndarray, text: str, fatal: bool = False) -> None:
-        if len(rows):
-            key, row = locate(dataset, key, int(rows[0]))
-            more = f" (and {len(rows) - 1} more)" if len(rows) > 1 else ""
-            problems.append(Problem(key, row, len(rows), f"'{key}', row {row}{more}: {text}", fatal))
+        problems.extend(problem_at(dataset, key, rows, text, fatal))
 
     for key, array in dataset.arrays().items():
         if array.dtype.kind == "f":

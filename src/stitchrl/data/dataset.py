@@ -169,7 +169,7 @@ class Dataset:
 
     @cached_property
     def action_space(self) -> ActionSpace:
-        """The space that the file declares. Failing that, ±1 if the actions fit in it, and their range if not."""
+        """The declared space. Failing that, ±1 if the actions fit in it and are no table's, or else their range."""
         declared = self.metadata.get("action_space", {})
         low, high = self.action_range
         if declared.get("type") in ("Discrete", "MultiDiscrete"):
@@ -184,7 +184,7 @@ class Dataset:
             if len(low) == 1 and MASK in self.extras:  # It also counts the actions that were never taken.
                 counts = np.maximum(counts, self.extras[MASK][0].size)
             return discrete(counts, start)
-        if max(-low.min(), high.max()) <= 1:
+        if max(-low.min(), high.max()) <= 1 and "table" not in self.metadata:
             return Box((-1.0,) * len(low), (1.0,) * len(low))
         return Box(tuple(low.astype(float).tolist()), tuple(high.astype(float).tolist()))
 

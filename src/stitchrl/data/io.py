@@ -4,7 +4,7 @@ import hashlib
 import time
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -18,18 +18,19 @@ from .. import files
 from ..errors import UserError, unknown
 from .cache import MIN_BYTES, Scratch, cached
 from .dataset import Dataset
-from .formats import d3rlpy, d4rl, dqn_replay, minari, ogbench
+from .formats import d3rlpy, d4rl, dqn_replay, minari, ogbench, rlds, robomimic
 
 FORMATS = ("ogbench", "d4rl", "minari", "minari-arrow", "minari-parquet", "dqn-replay")
 SUFFIXES = {".npz": "ogbench", ".hdf5": "d4rl", ".h5": "d4rl", "": "minari"}
 # What NumPy, h5py, Arrow and JSON raise on a file that is cut off or is not what it claims to be.
-DAMAGE: tuple[type[Exception], ...] = (
+DAMAGE: tuple[Any, ...] = (
     OSError,
     ValueError,
     KeyError,
     IndexError,
     TypeError,
     EOFError,
+    AttributeError,
     zipfile.BadZipFile,
     zlib.error,
     isal_zlib.error,
@@ -52,9 +53,27 @@ def read(path: Path, **choices: Any) -> Dataset:
     return replace(dataset, validation=_read_one(beside, **choices)) if beside.exists() else dataset
 
 
-def checksum(path: Path) -> str:
-    """The SHA-256 of a file, or of those in a folder. It is worked out once, for as long as they are untouched."""
-    parts = [file for file in files.files_in(path) if file == path or file.name[0] != "."]
+def read_shards(shards: Sequence[Path], path: Path) -> Dataset:
+    """TFRecords, which `path` stands for."""
+    with reporting_damage(path):
+        sha256 = checksum(*shards)
+        return _from(
+            cached(f"{sha256}-{checksum(*shards[0].parent.glob('features.json'))[:8]}", lambda _: rlds.read(shards)),
+            path,
+            sha256,
+        )
+
+
+def _from(dataset: Dataset, path: Path, sha256: str) -> Dataset:
+    origin = replace(dataset.provenance, path=str(path.resolve()), sha256=sha256)
+    return replace(
+        dataset, provenance=origin, validation=dataset.validation and _from(dataset.validation, path, sha256)
+    )
+
+
+def checksum(*paths: Path) -> str:
+    """The SHA-256 of files, or of those in a folder. It is worked out once, for as long as they are untouched."""
+    parts = [file for path in paths for file in files.files_in(path) if file == path or file.name[0] != "."]
     states = [(str(file.resolve()), (state := file.stat()).st_ino, state.st_size, state.st_ctime_ns) for file in parts]
     if sum(size for *_, size, _ in states) < MIN_BYTES or any(time.time_ns() - at < SETTLED for *_, at in states):
         return files.sha256(*parts)
@@ -76,7 +95,7 @@ def _read_one(path: Path, share: float | None = None, picture: tuple[int, ...] |
     elif folder := minari.data_folder(path):
         reader, path = (lambda _: minari.read(path)), folder
     elif path.is_dir():
-        raise UserError(f"{path} is not a Minari dataset or a DQN replay: it has no data/metadata.json or replay_logs.")
+        raise UserError(f"{path} is not a Minari dataset, a DQN replay, or a folder of tables or TFRecords.")
     elif not path.stat().st_size:
         raise UserError(f"{path} is empty (0 bytes). Export or download it again.")
     elif zipfile.is_zipfile(path):
@@ -87,7 +106,8 @@ def _read_one(path: Path, share: float | None = None, picture: tuple[int, ...] |
         raise UserError(f"{path} is truncated or is not a {path.suffix} file. Export or download it again.")
     else:
         raise UserError(
-            f"{path} is not an OGBench npz, a D4RL or d3rlpy HDF5 file, or a Minari folder. Pickles are never loaded."
+            f"{path} is not an npz, an HDF5 or TFRecord file, or a table in .csv, .tsv, .parquet or .jsonl. Pickles "
+            "are never loaded."
         )
     with reporting_damage(path):
         sha256 = checksum(path)
@@ -96,13 +116,15 @@ def _read_one(path: Path, share: float | None = None, picture: tuple[int, ...] |
         dataset = cached(sha256 + "-pictures" * bool(picture), reader)
     if dataset.provenance.format == "dqn-replay":
         dataset = replace(dataset, metadata=dqn_replay.described(path))
-    return replace(dataset, provenance=replace(dataset.provenance, path=str(path.resolve()), sha256=sha256))
+    return _from(dataset, path, sha256)
 
 
 def _read_hdf5(path: Path, picture: tuple[int, ...] | None, scratch: Scratch) -> Dataset:
     with h5py.File(path, "r") as file:
         if "num_episodes" in file and "columns" in file:
             return d3rlpy.read(file, str(path))
+        if robomimic.is_one(file):
+            return robomimic.read(file, str(path))
         return d4rl.read(file, str(path), picture, scratch)
 
 

@@ -46,21 +46,28 @@ class Table(NamedTuple):
     columns: dict[str, Array]  # Whatever else the sampler asked for.
     lags: Array | None = None  # With stacked frames: how far back each lies, and each row's place in its episode.
     ages: Array | None = None
+    recalled: Array | None = None  # With a history: how far back each earlier action lies.
 
     @staticmethod
-    def of(dataset: Dataset, columns: dict[str, Array] | None = None, frames: int = 1) -> "Table":
+    def of(dataset: Dataset, columns: dict[str, Array] | None = None, frames: int = 1, history: int = 0) -> "Table":
         table = Table(leaves(dataset.observations), dataset.actions, dataset.rewards, columns or {})
-        if frames == 1:
+        if frames + history == 1:
             return table
         ages = np.arange(len(dataset.actions)) - np.repeat(dataset.starts, dataset.ends - dataset.starts)
-        return table._replace(lags=np.arange(frames)[::-1], ages=ages)
+        return table._replace(
+            lags=np.arange(frames + history)[::-1], ages=ages, recalled=np.arange(history, 0, -1) if history else None
+        )
 
     def obs(self, rows: Array) -> Array:
         """Frames lie side by side, oldest first. An episode's first stands in for those before it."""
-        count = len(rows)
+        count, parts = len(rows), {}
         if self.lags is not None and self.ages is not None:
-            rows = (rows[:, None] - self.lags.clip(max=self.ages[rows][:, None])).ravel()
-        return flatten({name: array[rows] for name, array in self.observations.items()}).reshape(count, -1)
+            rows, ages = rows[:, None], self.ages[rows][:, None]
+            if self.recalled is not None:  # After them come the earlier actions, and a 1 for each that there is.
+                parts = {"1": self.actions[rows - self.recalled.clip(max=ages)], "2": self.recalled <= ages}
+            rows = (rows - self.lags.clip(max=ages)).ravel()
+        seen = flatten({name: array[rows] for name, array in self.observations.items()}).reshape(count, -1)
+        return flatten({"0": seen} | parts) if parts else seen
 
     def action(self, rows: Array, discrete: bool) -> Array:
         actions = self.actions[rows]

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 from ..data.formats.dqn_replay import GAMES, atari_id
+from ..data.formats.rlds import LOCOMOTION, SUITE
 from ..errors import UserError, unknown
 from .batched import BatchedEnv, SingleEnv
-from .control import LOCOMOTION, SUITE
 from .d4rl.mazes import POINT
 from .maze.layouts import LAYOUTS, SOCCER
 

@@ -92,8 +92,12 @@ class Categorical:
     def sample(self, key: Array, temperature: Array | float = 1.0) -> Array:
         return self._best(self.logits + temperature * random.gumbel(key, self.logits.shape))
 
+    def log_probs(self) -> Array:
+        """Of every option, within its choice."""
+        return jnp.concatenate([jax.nn.log_softmax(part) for part in self._split(self.logits)], axis=-1)
+
     def entropy(self) -> Array:
-        logs = jnp.concatenate([jax.nn.log_softmax(part) for part in self._split(self.logits)], axis=-1)
+        logs = self.log_probs()
         return -jnp.sum(jnp.exp(logs) * logs, axis=-1)
 
     def likely(self, threshold: Array | float) -> Array:

@@ -18,6 +18,7 @@ class View(NamedTuple):
     goal: Any = None
     reward: Any = None  # For the last action, and 0 at the first step.
     mask: Any = None  # Which discrete actions are allowed.
+    taken: Any = None  # In a log: the action that was taken here, for the policy to remember. NaN where there is none.
 
 
 def make_keys(seeds: np.ndarray, step: int) -> np.ndarray:
@@ -41,6 +42,11 @@ class Policy:
         """The actions that it gives, if it knows."""
         return None
 
+    @property
+    def is_random(self) -> bool:
+        """If not, every row of a call gets the same key, so that its action does not depend on its place."""
+        return True
+
     def start(self, count: int) -> Memory:
         """The memory with which `count` episodes begin."""
         return {}
@@ -61,7 +67,7 @@ class Policy:
 
         view = View(batch(obs), None if goal is None else batch(goal), mask=None if mask is None else batch(mask))
         count = len(next(iter(leaves(view.obs).values())))
-        keys = make_keys(np.arange(count), seed)
+        keys = make_keys(np.arange(count) * self.is_random, seed)
         actions = self.step(self.start(count), view._replace(reward=np.zeros(count, np.float32)), keys)[0]
         return actions[0] if single else actions
 

@@ -24,6 +24,10 @@ class Controller(eqx.Module):
         """The action, the new memory and any extras."""
         raise NotImplementedError
 
+    def took(self, memory: Arrays, action: Array) -> Arrays:
+        """The memory, if this action was taken in place of the one that it has just given."""
+        return memory
+
 
 @saveable
 class Reactive(Controller):
@@ -32,10 +36,14 @@ class Reactive(Controller):
     actor: Any
 
     def step(self, memory: Arrays, view: View, key: Array, temperature: Array) -> tuple[Array, Arrays, Arrays]:
+        return self._distribution(view).sample(key, temperature), memory, {}
+
+    def probabilities(self, view: View) -> Array:
+        return jnp.exp(self._distribution(view).log_probs())
+
+    def _distribution(self, view: View) -> Any:
         distribution = self.actor(view.obs) if view.goal is None else self.actor(view.obs, view.goal)
-        if view.mask is not None:
-            distribution = distribution.restrict(view.mask)
-        return distribution.sample(key, temperature), memory, {}
+        return distribution if view.mask is None else distribution.restrict(view.mask)
 
 
 @saveable

@@ -1,5 +1,6 @@
 """A trained controller with its preprocessing: raw observations in, the user's units out, always in float32."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,7 +16,7 @@ from ..data.spaces import ActionSpace, Box, Discrete, Fields, MultiDiscrete
 from ..errors import UserError
 from ..nn.registry import saveable
 from .base import Extras, Memory, Policy, View
-from .controllers import Controller
+from .controllers import Controller, Reactive
 
 # Rows are evaluated this many at a time, padded. One shape compiles once, and gives a row the same action in any batch.
 BLOCK = 32
@@ -34,8 +35,42 @@ class Units(eqx.Module):
     obs_scale: Array
     actions: ActionSpace = eqx.field(static=True)
 
+    history: int = eqx.field(default=0, static=True)  # Earlier steps that come with each observation.
+    max_change: tuple[float, ...] = eqx.field(default=(), static=True)  # Of each action in a step, in the user's units.
+
     def obs(self, raw: Array) -> Array:
-        return (raw - self.obs_shift) * self.obs_scale
+        """With a history, `raw` has the observations, oldest first, the earlier actions, and which of them exist."""
+        lead, steps, space, size = raw.shape[:-1], self.history, self.actions, len(self.obs_shift)
+        if not steps:
+            frames = raw if size in (1, raw.shape[-1]) else raw.reshape(*lead, -1, size)
+            return ((frames - self.obs_shift) * self.obs_scale).reshape(raw.shape)
+        seen, taken, known = jnp.split(raw, [(steps + 1) * size, raw.shape[-1] - steps], axis=-1)
+        seen = (seen.reshape(*lead, steps + 1, -1) - self.obs_shift) * self.obs_scale
+        taken = taken.reshape(*lead, steps, -1)
+        if isinstance(space, Box):
+            taken = self.action(taken)
+        else:
+            choices = zip(np.ravel(space.start), space.choices, strict=True)
+            taken = jnp.concatenate([taken[..., k : k + 1] == s + np.arange(n) for k, (s, n) in enumerate(choices)], -1)
+        return jnp.concatenate([seen.reshape(*lead, -1), (taken * known[..., None]).reshape(*lead, -1), known], axis=-1)
+
+    def goal(self, raw: Array) -> Array:
+        """A goal has no past, so it stands as the start of an episode does."""
+        if not self.history:
+            return self.obs(raw)
+        nothing = jnp.zeros((*raw.shape[:-1], self.history * (math.prod(self.actions.shape) + 1)))
+        return self.obs(jnp.concatenate([*[raw] * (self.history + 1), nothing], axis=-1))
+
+    def obs_size(self, width: int) -> int:
+        return width + self.history * (width + self.actions.size + 1)
+
+    def start(self) -> dict[str, Array]:
+        """What a policy remembers for these, in the user's units."""
+        steps, size = max(self.history, 1), math.prod(self.actions.shape)
+        past = {"past.actions": jnp.zeros((steps, size)), "past.known": jnp.zeros(steps)}
+        if self.history:
+            return past | {"past.obs": jnp.zeros((steps, len(self.obs_shift)))}
+        return past if self.max_change else {}
 
     def action(self, raw: Array) -> Array:
         """Continuous actions map to ±1, and discrete ones count from 0."""
@@ -68,6 +103,11 @@ class LearnedPolicy(Policy):
     noise: float = 0.0  # The deviation of Gaussian noise on continuous actions, on the ±1 scale.
     about: dict[str, Any] = field(default_factory=dict)  # JSON: where it came from, and how it is scored.
     goal_columns: tuple[int, ...] = ()
+    explains: bool = False  # `step` gives the extra `probabilities`, for discrete actions.
+
+    @property
+    def is_random(self) -> bool:
+        return bool(self.temperature or self.noise)
 
     @property
     def fields(self) -> Fields:
@@ -78,7 +118,8 @@ class LearnedPolicy(Policy):
         return self.units.actions
 
     def start(self, count: int) -> Memory:
-        return {name: np.repeat(np.asarray(x)[None], count, 0) for name, x in self.controller.start().items()}
+        first = self.controller.start() | self.units.start()
+        return {name: np.repeat(np.asarray(x)[None], count, 0) for name, x in first.items()}
 
     def step(self, memory: Memory, view: View, keys: np.ndarray) -> tuple[np.ndarray, Memory, Extras]:
         obs = self.vectors(view.obs)
@@ -87,7 +128,7 @@ class LearnedPolicy(Policy):
         mask = None if view.mask is None or isinstance(self.actions, Box) else np.asarray(view.mask, bool)
         if mask is not None and mask.shape != (len(obs), self.actions.size):
             raise UserError(f"A mask for {self.actions} has {self.actions.size} entries, not shape {mask.shape[1:]}.")
-        return _in_blocks(self._step, (memory, View(obs, goal, reward, mask), keys))
+        return _in_blocks(self._step, (memory, View(obs, goal, reward, mask, view.taken), keys))
 
     def distance(self, obs: np.ndarray, goals: np.ndarray) -> np.ndarray:
         """The learned number of steps from each of `obs` to its own goal. Both are `[rows, width]` float32."""
@@ -104,7 +145,13 @@ class LearnedPolicy(Policy):
 
     @cached_property
     def _step(self) -> Callable[..., Any]:
-        return _bind(act, self.controller, self.units, np.float32(self.temperature), np.float32(self.noise))
+        return _bind(
+            _explain if self.explains else act,
+            self.controller,
+            self.units,
+            np.float32(self.temperature),
+            np.float32(self.noise),
+        )
 
     @cached_property
     def _distance(self) -> Callable[..., Any]:
@@ -113,18 +160,55 @@ class LearnedPolicy(Policy):
         return _bind(_distance, self.steps_between, self.units)
 
 
-def act(controller: Controller, units: Units, temperature: Any, noise: Any, inputs: Any) -> Any:
-    """One step for a batch of (memory, view, key), from raw observations to actions in the user's units."""
+def act(controller: Controller, units: Units, temperature: Any, noise: Any, inputs: Any, explains: bool = False) -> Any:
+    """One step for a batch of (memory, view, key)."""
+    return jax.vmap(lambda *one: act_once(controller, units, temperature, noise, *one, explains))(*inputs)  # type: ignore[call-arg]
 
-    def one(memory: dict[str, Array], view: View, key_data: Array) -> Any:
-        key, noise_key = random.split(random.wrap_key_data(key_data, impl="threefry2x32"))
-        view = view._replace(obs=units.obs(view.obs), goal=None if view.goal is None else units.obs(view.goal))
-        action, memory, extras = controller.step(memory, view, key, temperature)
-        if isinstance(units.actions, Box):
-            action = jnp.clip(action, -1, 1) + noise * random.normal(noise_key, action.shape)
-        return units.raw_action(action), memory, extras
 
-    return jax.vmap(one)(*inputs)
+def _explain(*arguments: Any) -> Any:
+    return act(*arguments, explains=True)  # type: ignore[misc]
+
+
+def act_once(
+    controller: Controller,
+    units: Units,
+    temperature: Any,
+    noise: Any,
+    memory: dict[str, Array],
+    view: View,
+    key_data: Any,
+    explains: bool,
+) -> tuple[Array, dict[str, Array], dict[str, Array]]:
+    """From a raw observation to an action in the user's units. `explains` adds each discrete option's probability."""
+    key, noise_key = random.split(random.wrap_key_data(key_data, impl="threefry2x32"))
+    past, space, raw = {name: memory[name] for name in units.start()}, units.actions, view.obs
+    if units.history:
+        seen = jnp.vstack([jnp.where(past["past.known"][-1] > 0, past["past.obs"], raw), raw])
+        raw, past["past.obs"] = (
+            jnp.concatenate([seen.ravel(), past["past.actions"].ravel(), past["past.known"]]),
+            seen[1:],
+        )
+    view = view._replace(obs=units.obs(raw), goal=None if view.goal is None else units.goal(view.goal))
+    action, memory, extras = controller.step({k: x for k, x in memory.items() if k not in past}, view, key, temperature)
+    if isinstance(space, Box):
+        action = jnp.clip(action, -1, 1) + noise * random.normal(noise_key, action.shape)
+    elif explains:
+        certain = jnp.concatenate([x == jnp.arange(n) for x, n in zip(action.reshape(-1), space.choices, strict=True)])
+        extras = {
+            "probabilities": controller.probabilities(view) if isinstance(controller, Reactive) else certain * 1.0
+        }
+    action = units.raw_action(action)
+    if isinstance(space, Box) and units.max_change:
+        last, limit = past["past.actions"][-1], np.array(units.max_change, np.float32)
+        steady = jnp.clip(jnp.clip(action, last - limit, last + limit), np.array(space.low), np.array(space.high))
+        action = jnp.where(past["past.known"][-1] > 0, steady, action)
+    taken = action if view.taken is None else jnp.where(jnp.isnan(view.taken), action, view.taken)
+    if units.max_change or view.taken is not None:
+        memory = controller.took(memory, units.action(taken))
+    if past:
+        past["past.actions"] = jnp.vstack([past["past.actions"][1:], taken.reshape(1, -1)])
+        past["past.known"] = jnp.append(past["past.known"][1:], 1.0)
+    return action, memory | past, extras
 
 
 def _distance(steps_between: Any, units: Units, obs: Array, goals: Array) -> Array:

@@ -90,13 +90,14 @@ class Engine:
         self.data: Any = dataset and self._put(dataset, self._table(dataset))
         held_out = dataset and dataset.validation
         self.validation = held_out and self._put(held_out, self._table(held_out))
+        self.start_from: Callable[[Engine, Carry], Carry] | None = None  # Replaces parts of a seed's first carry.
         self._compiled: dict[Any, Callable[..., Any]] = {}
 
     def _table(self, dataset: Dataset) -> Table:
         if len(dataset.actions) >= 2**31:
             raise UserError(f"{dataset.label} has {len(dataset.actions)} rows, and the limit is 2**31 - 1.")
         frames = self.spec.image[0] if self.spec.image else 1
-        return Table.of(dataset, self.algorithm.batch.columns(dataset, self.discount), frames)
+        return Table.of(dataset, self.algorithm.batch.columns(dataset, self.discount), frames, self.units.history)
 
     def _put(self, dataset: Dataset, table: Table) -> Data:
         # On a CPU, this shares the memory of a cached float32 dataset and copies nothing.
@@ -139,7 +140,8 @@ class Engine:
         return jax.eval_shape(self._init, np.uint32(0))
 
     def init(self, seed: int) -> Carry:
-        return self.run("init", self._init, np.uint32(seed))
+        fresh = self.run("init", self._init, np.uint32(seed))
+        return self.start_from(self, fresh) if self.start_from else fresh
 
     def enter(self, carry: Carry, phase: Phase) -> Carry:
         """The carry with which a phase begins."""
@@ -209,6 +211,9 @@ class Engine:
 
         batch = sampler.gather(data.table, rows, self.spec.discrete)
         conversions = dict.fromkeys(sampler.observation_fields, observed)
+        if steps := data.units.history:
+            now = slice(steps * len(data.units.obs_shift), (steps + 1) * len(data.units.obs_shift))
+            conversions |= dict.fromkeys(("value_goal", "actor_goal"), lambda raw: data.units.goal(raw[:, now]))
         conversions |= dict.fromkeys(("action", "next_action"), data.units.action)
         given = {name: array for name in conversions if (array := getattr(batch, name, None)) is not None}
         return batch._replace(**{name: conversions[name](array) for name, array in given.items()})

@@ -17,11 +17,13 @@ from ..algorithms.presets import corl
 from ..catalogue import datasets
 from ..data import Dataset, Sampler
 from ..data.spaces import image_fields
+from ..data.tables.columns import Columns
 from ..errors import UserError, unknown
 from ..policies.planner import Planner
 
 MAX_STEPS = 2**31 - 1024
 OPTIONS = ("preset", "config", "env", "seed", "seeds", "source", "plan", "precision", "debug", "out", "save_replay")
+OPTIONS += ("init", "columns", *vars(Columns()))  # type: ignore[assignment]
 # What a setting of this name must be, in any algorithm.
 RANGES = [
     (f"from 1 to {MAX_STEPS:,}", lambda x: 1 <= x <= MAX_STEPS, "steps"),
@@ -34,6 +36,8 @@ RANGES = [
     ("at least 1", lambda x: x >= 1, "hidden actor_hidden latent_size code_size schedule_steps"),
     ("at least 0", lambda x: x >= 0, "lr eval_every eval_temperature eval_noise checkpoint_seconds goal_offset"),
     ("at least 0", lambda x: x >= 0, "return_span slow_goals memory_gb"),
+    ("from 0 to 64", lambda x: 0 <= x <= 64, "history"),
+    ("at least 0 and below 1", lambda x: 0 <= x < 1, "holdout"),
     ("from 1 to 16", lambda x: 1 <= x <= 16, "pixels.frames"),
     ("above 0", lambda x: x > 0, "input_scale max_weight planner.min_reach"),
     ("above 0 and at most 1", lambda x: 0 < x <= 1, "top_fraction"),
@@ -83,6 +87,8 @@ class RunSettings:
     still_goals: float = 0.0
     return_span: float = 0.0  # Above 0, rewards are first scaled so that the episodes' returns span this much.
     average_steps: int = 0  # Above 0, the policy has a running mean of the weights, over about this many updates.
+    history: int = 0  # Networks also see this many earlier observations and actions.
+    holdout: float | None = None  # The share of the episodes that training never sees. None: a tenth, for logs.
     snapshots: bool = False  # Keep the policy from every `eval_every` steps.
     memory_gb: float = 0.0  # Observations that fill over half of this are read from disk. 0: all that there is.
     pixels: Pixels = Pixels()
@@ -179,6 +185,8 @@ def resolve(
     images = bool(dataset and image_fields(dataset.observations))
     facts = preset_name(dataset), choice.default.batch.has_goals, discrete, online, images
     defaults, preset_values = choice.defaults, presets.preset(preset, None if choice.sha256 else choice.name, *facts)
+    if dataset and "table" in dataset.metadata and not images:  # Its columns come in any units.
+        preset_values["standardize"] = True
     # A user's algorithm may use one of a preset's names for something else, such as `hidden` for a single width.
     fitting = {
         k: v

@@ -40,6 +40,7 @@ class Training:
     scorer: Any
     unscored: str  # Why there is no scorer.
     save_replay: bool
+    about: dict[str, Any]  # More for the policies to keep.
     seeds: list[Progress] = field(default_factory=list)
 
     @property
@@ -61,6 +62,8 @@ class Training:
         if derived := record.get("derived"):
             shown = (f"{name} {x:g}" if isinstance(x, float) else f"{name} {x}" for name, x in derived.items())
             say(f"From the data: {', '.join(shown)}.")
+        if held := record.get("held_out"):
+            say(f"Held out: {held['episodes']:,} episodes, {held['which']}.")
         if isinstance(self.engine, StreamingEngine):
             say("The observations would fill over half of the memory, so they are read from disk as they are needed.")
         unit = "steps" if "online" in record["phases"] else "updates"
@@ -92,7 +95,7 @@ class Training:
 
     def policy(self, carry: Carry, seed: int, step: int) -> LearnedPolicy:
         algorithm, settings, record = self.engine.algorithm, self.settings, self.record
-        about = {name: record[name] for name in ("algorithm", "env", "preset")}
+        about = {name: record[name] for name in ("algorithm", "env", "preset")} | self.about
         # A policy is made to be passed on, so it does not say where its owner keeps their data.
         about["dataset"] = record["dataset"] and record["dataset"] | {"path": Path(record["dataset"]["path"]).name}
         about |= {"seed": seed, "step": step, "episodes": settings.eval_episodes, "planner": asdict(settings.planner)}
@@ -167,6 +170,7 @@ class Training:
             precision=record["precision"],
             updates_per_second=sum(p.timed_updates for p in self.seeds) / seconds if seconds else None,
             dataset=record["dataset"],
+            held_out=record.get("held_out"),
             env=record["env"] and record["env"]["id"],
             paper=ogbench.paper_scores(record["dataset"]["name"], name) if on_benchmark else None,
             out=str(self.run.path),

@@ -11,8 +11,9 @@ from ..algorithms import ALGORITHMS, Algorithm, Rollouts
 from ..algorithms.protocol import has_online_phase
 from ..catalogue import datasets, relabel
 from ..data.checks import locate, rows_where
-from ..data.dataset import Dataset
+from ..data.dataset import Dataset, blocks
 from ..data.spaces import MASK, ActionSpace, Box, describe, image_fields, leaves, width
+from ..data.tables.schema import Schema, counts
 from ..errors import UserError
 from ..nn import Spec
 from ..policies.learned import Units
@@ -51,6 +52,13 @@ def scorer_for(dataset: Dataset, env: Any, episodes: int, needs_goal: bool) -> t
     scorer = Scorer(environment, episodes)
     if needs_goal and env is None and not scorer.goal_fields:
         return None, f"its environment, {environment.name}, sets no goals for a goal-conditioned policy"
+    if (schema := Schema.stored(dataset.metadata.get("table"))) and not all(
+        counts(f) for f in schema.actions if f.labels
+    ):
+        raise UserError(
+            f"The actions of {dataset.label} are labels, and an environment takes numbers. Leave --env out, or if they "
+            "are amounts, give --continuous."
+        )
     scorer.check(dataset.label, dataset.fields, dataset.action_space, needs_goal)
     return scorer, ""
 
@@ -127,6 +135,8 @@ def units_for(dataset: Dataset | None, run: RunSettings, scorer: Any) -> Units:
             raise UserError("standardize and return_span take their figures from a dataset, and this run has none.")
         size = width(scorer.fields)
     else:
+        if "action_low" in dataset.metadata.get("limits", {}):
+            actions = None
         actions, size = actions or dataset.action_space, width(dataset.fields)
         _check_actions(dataset, actions)
     images = image_fields(dataset.observations) if dataset else {}
@@ -139,14 +149,29 @@ def units_for(dataset: Dataset | None, run: RunSettings, scorer: Any) -> Units:
             vectors = {name: array for name, array in leaves(dataset.observations).items() if name not in images}
             mean, deviation = replace(dataset, observations=vectors).moments()
             shift[vector], scale[vector] = mean, 1 / (deviation + 1e-3)
-    return Units(shift.astype(np.float32), (run.input_scale * scale).astype(np.float32), actions)  # type: ignore[arg-type]
+            if schema := Schema.stored(dataset.metadata.get("table")):  # A rare label would become a huge number.
+                label = np.repeat([bool(f.labels) for f in schema.observations], [f.width for f in schema.observations])
+                shift[label], scale = (
+                    0,
+                    np.where(label | (deviation == 0), 1, 1 / (deviation + 1e-6 * np.abs(mean) + 1e-30)),
+                )
+    limit = tuple(dataset.metadata.get("limits", {}).get("max_change", ())) if dataset else ()
+    if (run.history or limit) and (run.online_steps or not dataset or images):
+        raise UserError(
+            "--history and --max-change are for learning offline from vectors. For images, see pixels.frames."
+        )
+    return Units(shift.astype(np.float32), (run.input_scale * scale).astype(np.float32), actions, run.history, limit)  # type: ignore[arg-type]
 
 
 def spec_for(
     algorithm: Algorithm, dataset: Dataset | None, run: RunSettings, units: Units, size: int, image: dict[str, Any]
 ) -> Spec:
     """`size` is the width of one observation."""
-    size, choices, goals = size * run.pixels.frames, getattr(units.actions, "choices", ()), algorithm.batch.has_goals
+    size, choices, goals = (
+        units.obs_size(size) * run.pixels.frames,
+        getattr(units.actions, "choices", ()),
+        algorithm.batch.has_goals,
+    )
     spec = Spec(size, units.actions.size, bool(choices), size * goals, choices=choices if len(choices) > 1 else ())
     if image:
         return replace(spec, **image)
@@ -174,12 +199,15 @@ def _check_actions(dataset: Dataset, actions: ActionSpace) -> None:
         raise UserError(f"{dataset.label}: '{MASK}' has shape {shape} a row, but the actions are {actions}.")
 
 
-def transforms(algorithm: Algorithm, run: RunSettings, units: Units, spec: Spec) -> dict[str, str]:
+def transforms(algorithm: Algorithm, run: RunSettings, units: Units, spec: Spec, table: bool) -> dict[str, str]:
     """What is done to the data on its way into the networks."""
     obs = "(obs - mean) / (deviation + 0.001)" if run.standardize else "obs"
+    obs = obs.replace("(deviation + 0.001)", "deviation") if table else obs
     obs = f"(images / 255, otherwise {obs})" if spec.parts else "obs / 255" if spec.image else obs
     obs = f"{run.input_scale:g} * " * (run.input_scale != 1) + obs
     found = {"observations": "unchanged" if obs == "obs" else obs}
+    if units.history:
+        found["history"] = f"the last {units.history} observations and actions"
     if spec.goal_columns:
         found["goals"] = f"only columns {', '.join(map(str, spec.goal_columns))}"
     if algorithm.batch.needs_rewards:
@@ -192,3 +220,16 @@ def transforms(algorithm: Algorithm, run: RunSettings, units: Units, spec: Spec)
         unit = set(box.low) == {-1} and set(box.high) == {1}
         found["actions"] = "unchanged" if unit else f"from their bounds ({min(box.low):g} to {max(box.high):g}) to ±1"
     return found
+
+
+def for_policies(dataset: Dataset) -> dict[str, Any]:
+    """What a policy must know of its data to be exported, or to act on a table."""
+    about: dict[str, Any] = {"images": list(images)} if (images := image_fields(dataset.observations)) else {}
+    about |= {"masked": True} if MASK in dataset.extras and dataset.actions.dtype.kind != "f" else {}
+    if schema := Schema.stored(dataset.metadata.get("table")):
+        about["table"] = schema.record()
+    if not (images or dataset.provenance.name):
+        parts = (dataset.vectors(rows) for rows in blocks(*leaves(dataset.observations).values()))
+        extremes = np.array([(part.min(0), part.max(0)) for part in parts])
+        about["ranges"] = np.stack([extremes[:, 0].min(0), extremes[:, 1].max(0)], axis=1).tolist()
+    return about

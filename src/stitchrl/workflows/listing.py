@@ -33,7 +33,7 @@ def envs() -> list[dict[str, Any]]:
 
 
 def datasets() -> list[dict[str, Any]]:
-    from ..catalogue import atari, d4rl, minari, ogbench
+    from ..catalogue import atari, d4rl, minari, ogbench, unplugged
     from ..catalogue.datasets import SOURCES, find_file
 
     def row(name: str, env: str | None, can_generate: bool, on_disk: list[str], note: str = "") -> dict[str, Any]:
@@ -53,6 +53,10 @@ def datasets() -> list[dict[str, Any]]:
         rows.append(row(name, entry.env_id, entry.can_generate, sources(name), note) | published)
     for name, replay in ((name, replay) for name in atari.names() if (replay := atari.parse(name))):
         rows.append(row(name, replay.env_id, False, ["official"] * replay.path.exists(), "no public host"))
+    for name, sharded in (
+        (name, entry) for name, entry in unplugged.table().items() if entry.prefix in ("train", "run_1")
+    ):
+        rows.append(row(name, sharded.env_id, False, ["official"] * sharded.shards[-1].exists()))
     here = minari.on_disk()
     return rows + [
         row(name, "its own", False, ["file"] * (name in here)) for name in sorted({*minari.PUBLISHED, *here})

@@ -69,7 +69,11 @@ def _training_data(trained_on: dict[str, Any], file: Path | None) -> Dataset:
     if trained_on["name"] in ogbench.scores() | d4rl.table():
         places += [found[0] for source in SOURCES if (found := find_file(trained_on["name"], source))]
     for place in places:
-        if place.exists() and (data := load_dataset(place)).provenance.sha256 == trained_on["sha256"]:
+        if (
+            place.exists()
+            and (data := load_dataset(place, columns=trained_on.get("columns"))).provenance.sha256
+            == trained_on["sha256"]
+        ):
             return data
     name = trained_on["path"] or "arrays from Python"
     raise UserError(

@@ -12,6 +12,7 @@ from ..training.run import Run
 FREE = ("steps", "online_steps", "checkpoint_seconds", "snapshots", "memory_gb")  # No update depends on them.
 # Settings that older runs lack, with the values under which they change nothing. Those values do not count.
 ADDED: dict[str, Any] = {"return_span": 0.0, "slow_goals": 0.0, "still_goals": 0.0, "average_steps": 0}
+ADDED |= {"history": 0, "holdout": 0.0}
 ADDED |= {"pixels.encoder": "impala_small", "pixels.frames": 1, "pixels.shift_probability": 0.0}
 ADDED_TO = {"iql": {"actor_lr": None, "value_lr": None, "exploration": 0.03}}
 
@@ -21,6 +22,8 @@ def identity(config: dict[str, Any]) -> dict[str, Any]:
     data, added = config["dataset"] or {}, ADDED | ADDED_TO.get(config["algorithm"]["name"], {})
     name = ogbench.parse(data.get("name", ""))
     labels = {"the dataset's labels": name.form} if name and name.form else {}  # Its tasks share one file.
+    labels |= {"--columns": data["columns"]} if "columns" in data else {}
+    labels |= {"--init": config["init"]["sha256"]} if "init" in config else {}
     settings = {k: x for k, x in config["settings"].items() if k not in FREE and (k, x) not in added.items()}
     return labels | {
         "the algorithm": config["algorithm"]["name"],

@@ -1,19 +1,23 @@
 """`train`: a dataset or an environment in, a trained and scored policy out."""
 
+import json
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from .. import machine, user_code
+from .. import files, machine, user_code
 from .. import settings as settings_module
 from ..algorithms import ALGORITHMS, Budget, Rollouts
 from ..algorithms.protocol import phases_of
 from ..catalogue import datasets
 from ..data import Dataset
 from ..data.spaces import Box, width
+from ..data.tables.columns import FOR_ANY_DATA, Columns
 from ..errors import UserError, unknown
 from ..nn import precision as precision_module
 from ..policies import saving
@@ -22,8 +26,9 @@ from ..training.debug import DebugEngine
 from ..training.engine import Engine
 from ..training.run import Run, as_json
 from ..training.streaming import StreamingEngine, should_stream
-from . import configure, fitting, resume
-from .data import describe_dataset, load_dataset
+from . import configure, fitting, held_out, resume
+from .continuing import Predecessor
+from .data import checked, describe_dataset, open_any, tables_in
 from .execution import Training
 from .output import Result
 from .policies import NO_DISTANCE
@@ -46,6 +51,8 @@ def train(
     precision: str = "auto",
     debug: bool = False,
     save_replay: bool = False,
+    columns: str | Path | Mapping[str, Any] | None = None,
+    init: Any = None,
     out: str | Path | None = None,
     **settings: Any,
 ) -> Result:
@@ -53,20 +60,24 @@ def train(
 
     `algorithm` is a name, `my_file.py:Class`, a class or an instance. `dataset` can also be an environment, to learn in
     from scratch. Other keywords are settings, such as `steps=10_000`. `env="none"` trains without scoring.
+    `columns`, and keywords such as `reward="profit"`, say which column of a table is what. `init` is a run to continue.
     """
     choice = configure.choose(algorithm)
     if precision not in PRECISIONS:
         raise unknown("precision", precision, PRECISIONS, f"The choices are {', '.join(PRECISIONS)}.")
     if plan and not (hasattr(choice.default, "distance") and choice.default.batch.has_goals):
         raise UserError(NO_DISTANCE)
+    mapping = {name: settings.pop(name) for name in vars(Columns()).keys() & settings.keys() - choice.defaults.keys()}
     twin = None if choice.sha256 or choice.own_values else ALGORITHMS.get(f"discrete_{choice.name}")
     written = configure.written_in(config)
     if not twin:  # A misspelt setting need not wait for the data.
         configure.requested(choice, config, written, settings)
-    data = None if _is_environment(dataset, choice) else load_dataset(dataset, source)
+    before = None if init is None else Predecessor(init, choice)
+    data = _data(choice, dataset, source, Columns.of(columns, mapping), before)
     if data and twin and not isinstance(data.action_space, Box):
         choice = configure.choose(twin)
     wanted, file_seed = configure.requested(choice, config, written, settings, configure.preset_name(data))
+    wanted = before.settings(choice, wanted) if before else wanted
     seed = (file_seed or 0) if seed is None else seed
     if not (1 <= seeds <= MAX_SEEDS and 0 <= seed < 2**31):
         raise UserError(f"--seeds must be from 1 to {MAX_SEEDS}, and --seed from 0 to 2**31 - 1.")
@@ -81,6 +92,10 @@ def train(
     )
     if save_replay and (not budget.online_steps or isinstance(learner.batch, Rollouts)):
         raise UserError("--save-replay needs a run with a replay buffer: sac in an environment, or --online-steps.")
+    if plan and run_settings.history:
+        raise UserError("--plan compares single observations, and cannot have a --history.")
+    if run_settings.holdout is None:
+        run_settings = replace(run_settings, holdout=_holdout(data, run_settings, bool(scorer), out))
     phases = phases_of(learner, budget)
     record = as_json(
         {
@@ -95,6 +110,7 @@ def train(
             "phases": {phase.name: phase.steps for phase in phases},
             "settings": settings_module.flatten(run_settings) | settings_module.flatten(learner),
         }
+        | ({"init": before.record()} if before else {})
     )
     label = (data.provenance.name or Path(data.provenance.path).stem or "data") if data else scorer.environment.name
     run = Run(out or Path("runs") / f"{choice.name}-{re.sub('[/:]', '-', label)}-{resume.fingerprint(record)}")
@@ -108,23 +124,62 @@ def train(
 
     check_folder()
     compile_cache.enable()
+    held: dict[str, Any] = {}
+    if data and run_settings.holdout:
+        data, held = held_out.split(data, run_settings.holdout)
+        record["held_out"] = {"episodes": len(held["episodes"]), "which": held["which"]}
+        data = data if learner.batch.usable(data.validation or data).any() else replace(data, validation=None)
+    about = fitting.for_policies(data) if data else {}
     if data:
         learner, data, record["derived"] = fitting.fitted_to(learner, data, run_settings)
     units, fields = fitting.units_for(data, run_settings, scorer), (data or scorer).fields
+    if before:
+        units = replace(before.policy.units, max_change=units.max_change)
     spec = fitting.spec_for(learner, data, run_settings, units, width(fields), image)
-    record["transforms"] = fitting.transforms(learner, run_settings, units, spec)
+    record["transforms"] = fitting.transforms(learner, run_settings, units, spec, "table" in about)
     streams = data and not budget.online_steps and should_stream(data, run_settings.memory_gb)
     kind = DebugEngine if debug else StreamingEngine if streams else Engine
     extras = run_settings.pixels.shift_probability, run_settings.average_steps
     engine = kind(learner, spec, data, units, record["precision"], budget, *extras)
-    training = Training(run, record, engine, run_settings, fields, scorer, unscored, save_replay)
+    if before:
+        engine.start_from = before.start
+        engine.init(seed)
+    training = Training(run, record, engine, run_settings, fields, scorer, unscored, save_replay, about)
     # Any fault in the algorithm shows now, before there is a folder that a corrected file could not resume.
     blank = jax.tree.map(lambda x: x if checkpoint.is_key(x) else np.zeros(x.shape, x.dtype), engine.shapes)
     saving.encode(training.policy(blank, seed, 0))
     with run.writing():
         check_folder()  # Another process may have written here in the meantime.
         run.begin(record, device=jax.devices()[0].device_kind, debug=debug)
+        if held:
+            files.write(run.path / "held_out.json", json.dumps(held))
         return training.execute(together=1 if debug else machine.cores() if jax.default_backend() == "cpu" else seeds)
+
+
+def _data(
+    choice: configure.Choice, given: Any, source: str | None, columns: Columns, before: Predecessor | None
+) -> Dataset | None:
+    if _is_environment(given, choice):
+        if before or columns.given():
+            raise UserError("--init and the flags for columns need a dataset, and this is an environment.")
+        return None
+    if before is None:
+        return checked(open_any(given, source, columns))
+    inherited = {
+        name: x
+        for name, x in before.columns.items()
+        if name in FOR_ANY_DATA[2:] or tables_in(given) or not before.schema
+    }
+    data = checked(open_any(given, source, Columns.of(inherited, columns.given()), schema=before.schema))
+    before.check(data)
+    return data
+
+
+def _holdout(data: Dataset | None, run: configure.RunSettings, scored: bool, out: str | Path | None) -> float:
+    """A run that exists keeps its own. Data that stays on disk is not copied apart."""
+    if stored := out and Run(out).config():
+        return stored.get("settings", {}).get("holdout", 0.0)
+    return held_out.usual_share(data, scored) if data and not should_stream(data, run.memory_gb) else 0.0
 
 
 def _on_dataset(

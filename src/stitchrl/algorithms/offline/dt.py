@@ -47,11 +47,18 @@ class Conditioned(Controller):
             name: jnp.where(time > slot, jnp.roll(memory[name], -1, 0), memory[name])
             for name in ("to_go", "obs", "action")
         }
-        to_go, obs = past["to_go"].at[slot].set(self.return_scale * wanted), past["obs"].at[slot].set(view.obs)
+        to_go, obs = _with(past["to_go"], slot, self.return_scale * wanted), _with(past["obs"], slot, view.obs)
         times = time - slot + jnp.arange(self.context)
         action = self.net(to_go[None], obs[None], past["action"][None], times[None])[0, slot]
-        kept = {"to_go": to_go, "obs": obs, "action": past["action"].at[slot].set(action)}
+        kept = {"to_go": to_go, "obs": obs, "action": _with(past["action"], slot, action)}
         return action, kept | {"wanted": wanted, "time": time + 1}, {}
+
+    def took(self, memory: Arrays, action: Array) -> Arrays:
+        return memory | {"action": _with(memory["action"], jnp.minimum(memory["time"], self.context) - 1, action)}
+
+
+def _with(rows: Array, slot: Array, row: Array) -> Array:
+    return jnp.where((jnp.arange(len(rows)) == slot).reshape(-1, *[1] * (rows.ndim - 1)), row, rows)
 
 
 class DT(eqx.Module):

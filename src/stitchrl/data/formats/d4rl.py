@@ -2,6 +2,8 @@
 
 import json
 import math
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,7 @@ import numpy as np
 
 from ...errors import UserError
 from ..cache import Scratch
-from ..checks import check_table, column, flags
+from ..checks import Problem, check_table, column, flags
 from ..dataset import Dataset, blocks
 from ..spaces import fields_of, from_leaves, leaves
 from .table import NOTE, make_note, plain, provenance, read_hdf5, read_note, require_keys, under, write_hdf5
@@ -24,10 +26,13 @@ OWN_KEYS = (
     "timeouts",
     "truncations",
     "episode_terminals",
+    "episode_starts",
 )
 # Other names under which people save the same arrays.
-ALIASES = {"observations": "observation obs states state", "actions": "action", "rewards": "reward"}
-ALIASES |= {"next_observations": "next_observation next_obs next_states next_state", "terminals": "terminal"}
+ALIASES = {"observations": "observation obs states state", "actions": "action acts act", "rewards": "reward rews rew"}
+ALIASES |= {"next_observations": "next_observation next_obs next_states next_state observations_next"}
+ALIASES |= {"terminals": "terminal terminated terminations dones done", "timeouts": "timeout truncated"}
+ALIASES |= {"episode_starts": "episode_start is_first"}
 # What the table has no row for: the extras of final observations, and episode ends that carry neither flag.
 FINAL_INFOS, UNFLAGGED = "metadata/final_infos", "metadata/unflagged_ends"
 
@@ -56,15 +61,21 @@ def _pictures(where: str, table: h5py.Dataset, shape: tuple[int, ...], scratch: 
 def from_table(where: str, arrays: dict[str, np.ndarray], note: dict[str, Any]) -> Dataset:
     """Takes over `arrays`, and empties it as it goes, so that a large table is not held twice."""
     rename_aliases(arrays)
-    require_keys(where, arrays, ("observations", "actions", "terminals"))
+    marks = [key for key in ("timeouts", "truncations", "episode_starts") if key in arrays]
+    require_keys(where, arrays, ("observations", "actions", *["terminals"] * (not marks)))
     table = {key: arrays.pop(key) for own in OWN_KEYS for key in list(arrays) if key.partition("/")[0] == own}
     rows = check_table(where, table)
-    terminals = flags(where, "terminals", table["terminals"])
-    timeouts = np.zeros(rows, bool)
+    terminals = flags(where, "terminals", table.get("terminals", np.zeros(rows)))
+    timeouts, doubled = np.zeros(rows, bool), None
+    if "episode_starts" in table:
+        timeouts = np.append(flags(where, "episode_starts", table["episode_starts"])[1:], True) & ~terminals
     for key in table.keys() & {"timeouts", "truncations"}:
         timeouts |= flags(where, key, table[key])
     if "episode_terminals" in table:  # d3rlpy's form of this table, whose `terminals` may also mark earlier rows.
         boundaries = flags(where, "episode_terminals", table["episode_terminals"])
+        if len(early := np.flatnonzero(terminals & ~boundaries)):
+            text = f"'terminals', row {early[0]} (and {len(early) - 1} more): set before its episode's last row too."
+            doubled = Problem("terminals", int(early[0]), len(early), f"{text} 'episode_terminals' decides instead.")
         terminals, timeouts = terminals & boundaries, boundaries & ~terminals
     actions = table["actions"]
     if arrays.get("discrete_action", np.False_).all() and (actions == actions.round()).all():  # d3rlpy says so.
@@ -79,43 +90,62 @@ def from_table(where: str, arrays: dict[str, np.ndarray], note: dict[str, Any]) 
 
     last = terminals | timeouts
     last[-1] = last[arrays.pop(UNFLAGGED, np.zeros(0, int))] = True
-    for name in following:  # A reset that no flag marks shows as a next observation that is not the next row.
-        for cut in blocks(following[name][:-1]):
-            after = observations[name][cut.start + 1 : cut.stop + 1]
-            last[cut] |= _jumps(following[name][cut], after)
-    ends = np.flatnonzero(last) + 1
-    terminated, truncated = terminals[last], timeouts[last]
     final_infos = under(FINAL_INFOS, arrays)
     extras, metadata = split_extras({k: v for k, v in arrays.items() if not k.startswith(FINAL_INFOS)}, rows)
     arrays.clear()
+    metadata |= {"notes": [asdict(doubled)]} if doubled else {}
+    episodes = np.flatnonzero(last) + 1, terminals[last], timeouts[last]
+    about = note.get("metadata", {}) | metadata, provenance(note, "d4rl")
+    dataset = Dataset(from_leaves(observations), actions, *episodes, rewards, False, extras, *about)
+    return with_outcomes(dataset, following, final_infos) if following else dataset
 
-    if final_observations := bool(following):
-        for name in observations:
-            final = following.pop(name)[last]
-            observations[name] = np.insert(observations[name], ends, final, axis=0)
-        for name, array in extras.items():
-            extras[name] = np.insert(array, ends, final_infos.get(name, np.zeros((), array.dtype)), axis=0)
-        actions = np.insert(actions, ends, 0, axis=0)
-        rewards = None if rewards is None else np.insert(rewards, ends, 0)
-        ends = ends + np.arange(1, len(ends) + 1)
-    return Dataset(
-        from_leaves(observations),
-        actions,
-        ends,
-        terminated,
-        truncated,
-        rewards,
-        final_observations,
-        extras,
-        note.get("metadata", {}) | metadata,
-        provenance(note, "d4rl"),
+
+def with_outcomes(
+    dataset: Dataset, following: dict[str, np.ndarray], final_infos: Mapping[str, Any] = {}, find_resets: bool = True
+) -> Dataset:
+    """With final observations, from each row's next one. It takes over `following`, and empties it as it goes."""
+    observations, last = dict(leaves(dataset.observations)), np.zeros(len(dataset.actions), bool)
+    last[dataset.ends - 1] = True
+    # A reset that no flag marks shows as a next observation that is not the next row.
+    for name in following if find_resets else ():
+        for cut in blocks(following[name][:-1]):
+            last[cut] |= _jumps(following[name][cut], observations[name][cut.start + 1 : cut.stop + 1])
+    ends = np.flatnonzero(last) + 1
+    for name in observations:
+        kind = np.result_type(observations[name], following[name])
+        observations[name] = np.insert(np.asarray(observations[name], kind), ends, following.pop(name)[last], axis=0)
+
+    def padded(array: np.ndarray, final: Any = None) -> np.ndarray:
+        return np.insert(array, ends, np.zeros((), array.dtype) if final is None else final, axis=0)
+
+    return replace(
+        dataset,
+        observations=from_leaves(observations),
+        actions=padded(dataset.actions),
+        ends=ends + np.arange(1, len(ends) + 1),
+        terminated=np.isin(ends, dataset.ends[dataset.terminated]),
+        truncated=np.isin(ends, dataset.ends[dataset.truncated]),
+        rewards=None if dataset.rewards is None else padded(dataset.rewards),
+        final_observations=True,
+        extras={name: padded(array, final_infos.get(name)) for name, array in dataset.extras.items()},
     )
 
 
-def rename_aliases(arrays: dict[str, np.ndarray]) -> None:
-    for key, others in ALIASES.items():
-        if not under(key, arrays) and (found := next((name for name in others.split() if name in arrays), None)):
-            arrays[key] = arrays.pop(found)
+def rename_aliases(arrays: dict[str, np.ndarray]) -> bool:
+    """Whether there were any. A group, such as `obs/joints`, keeps the names within it."""
+    before = list(arrays)
+    for own, others in ALIASES.items():
+        groups = {key.partition("/")[0].lower(): key.partition("/")[0] for key in arrays}
+        if own not in groups.values() and (
+            found := next((groups[x] for x in (own, *others.split()) if x in groups), None)
+        ):
+            arrays.update(
+                {
+                    f"{own}/{name}".rstrip("/"): arrays.pop(f"{found}/{name}".rstrip("/"))
+                    for name in under(found, arrays)
+                }
+            )
+    return list(arrays) != before
 
 
 def _jumps(following: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -31,9 +31,9 @@ def read(path: Path, scratch: Scratch) -> Dataset:
             except ValueError as error:
                 raise UserError(f"{where}: '{key}' is not a plain array ({error}). Pickles are never loaded.") from None
     note = read_note(where, arrays.pop(NOTE, None))
-    if "observations" not in arrays:
-        d4rl.rename_aliases(arrays)
-    if not note and any(under(key, arrays) for key in ("rewards", "timeouts", "truncations", "next_observations")):
+    renamed = not (note or arrays.keys() >= {"observations", "actions", "terminals"}) and d4rl.rename_aliases(arrays)
+    foreign = ("rewards", "timeouts", "truncations", "next_observations", "episode_starts")
+    if renamed or (not note and any(under(key, arrays) for key in foreign)):
         # OGBench has none of these. They mark D4RL's table saved as npz, in which a terminal is a true termination.
         return d4rl.from_table(where, arrays, note)
 

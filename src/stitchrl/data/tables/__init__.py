@@ -1,0 +1,1 @@
+"""Tables of logs: which column is what, reading them through DuckDB, and cutting their rows into episodes."""
