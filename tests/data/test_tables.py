@@ -118,6 +118,12 @@ def test_columns_are_named_by_flags_or_a_file_and_never_guessed(cli):
     cli("data", "inspect", "log.csv", "--columns", "columns.yaml", "--reward", "proft").refused("proft", "Profit")
 
 
+def test_episodes_go_by_date_whatever_their_names():
+    rows = [[name, f"2024-03-{day} 0{hour}:00", day, 0.5] for name, day in (("b1", 12), ("a9", 11)) for hour in (1, 2)]
+    data = load_dataset(save_csv("log.csv", ["episode", "time", "obs", "action"], rows))
+    assert data.observations.ravel().tolist() == [11, 11, 12, 12]
+
+
 def test_a_bandit_log_has_an_episode_in_each_row():
     rows = [[0.5, "b", 1, 0.25, 1, 1], [1.5, "a", 0, 1, 1, 0], [2.5, "b", 0, 0.5, 1, 1]]
     data = load_dataset(

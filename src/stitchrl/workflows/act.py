@@ -182,9 +182,8 @@ def _recommend(
     )
     stops = np.flatnonzero(last) + 1
     firsts = keeps = stops - np.diff(stops, prepend=0)
-    if (
-        remembers and not policy.controller.start() and not np.isnan(taken[~last]).any()
-    ):  # Its memory is short and logged.
+    # A memory that is short, and all in the log, lets the parts of a long episode advance together too.
+    if remembers and not policy.controller.start() and not np.isnan(taken[~last]).any():
         keeps = np.union1d(firsts, np.arange(0, len(rows), CHUNK))
         firsts = np.maximum(keeps - max(policy.units.history, 1), firsts[np.searchsorted(stops, keeps, side="right")])
         stops = np.append(keeps[1:], len(rows))

@@ -151,10 +151,8 @@ def units_for(dataset: Dataset | None, run: RunSettings, scorer: Any) -> Units:
             shift[vector], scale[vector] = mean, 1 / (deviation + 1e-3)
             if schema := Schema.stored(dataset.metadata.get("table")):  # A rare label would become a huge number.
                 label = np.repeat([bool(f.labels) for f in schema.observations], [f.width for f in schema.observations])
-                shift[label], scale = (
-                    0,
-                    np.where(label | (deviation == 0), 1, 1 / (deviation + 1e-6 * np.abs(mean) + 1e-30)),
-                )
+                scale = np.where(label | (deviation == 0), 1, 1 / (deviation + 1e-6 * np.abs(mean) + 1e-30))
+                shift[label] = 0
     limit = tuple(dataset.metadata.get("limits", {}).get("max_change", ())) if dataset else ()
     if (run.history or limit) and (run.online_steps or not dataset or images):
         raise UserError(

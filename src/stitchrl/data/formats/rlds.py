@@ -73,7 +73,8 @@ def _split(shards: Sequence[Path]) -> Dataset:
             layouts = ([(key, x.shape[1:]) for key, x in one.arrays().items()] for one in (part, (*parts[:1], part)[0]))
             if next(layouts) != next(layouts):
                 raise UserError(f"{where} does not hold the same features, of the same shapes, as the first record.")
-            parts.append(part), about.append(facts)  # type: ignore[func-returns-value]
+            parts.append(part)
+            about.append(facts)
             padded, size = padded and ends_in_padding, size + sum(array.nbytes for array in part.arrays().values())
             if size > machine.memory() / 3:
                 raise UserError(f"At {where}, the episodes fill a third of the memory, the limit. Give fewer shards.")
@@ -186,16 +187,14 @@ def _episode(where: str, steps: Arrays, raw: bool) -> tuple[Dataset, bool]:
     )
     discounts, flagged = steps.get("discount", np.ones(rows)), steps.get("is_last", np.zeros(rows))[-1].any()
     if control := raw and "step_type" in steps and rows > 1 and rewards is not None:
-        late = (
-            rows > 2 and steps["step_type"][0] == 0 and steps["step_type"][-1] == 2
-        )  # Whole episodes log a reward a row late.
+        # Whole episodes log a reward a row late.
+        late = rows > 2 and steps["step_type"][0] == 0 and steps["step_type"][-1] == 2
         rewards, discounts = (
             np.append(rewards[1:] if late else rewards[:-1], np.float32(0)),
             discounts[: None if late else -1],
         )
-    terminated = np.array([discounts[-1] == 0 if raw else steps.get("is_terminal", np.zeros(rows))[-1]], bool).reshape(
-        1
-    )
+    terminal = discounts[-1] == 0 if raw else steps.get("is_terminal", np.zeros(rows))[-1]
+    terminated = np.array(terminal, bool).reshape(1)
     padded = control or bool(
         flagged and rows > 1 and not taken[-1].any() and not (rewards is not None and rewards[-1].any())
     )

@@ -54,17 +54,26 @@ def arrange(log: Log, rows: np.ndarray) -> Order:
 
 
 def _owners(log: Log, rows: np.ndarray) -> np.ndarray:
-    """Each row's episode, numbered in the order of their names. With no clock, none goes on in another file."""
-    files = np.searchsorted(log.file_ends, rows, side="right")
+    """Each row's episode, numbered by date, then by any number in its name, and then as they first appear.
+
+    With no clock, no episode goes on in another file.
+    """
+    files, dates = (
+        np.searchsorted(log.file_ends, rows, side="right"),
+        log.time if log.clock and log.clock.dated else None,
+    )
     if log.episode is None:
-        return files * (not (log.clock and log.clock.dated))
+        return files * (dates is None)
     names, numbers = (array[rows] for array in log.episode)
     files *= log.clock is None
     firsts = np.flatnonzero(np.append(True, (names[1:] != names[:-1]) | (files[1:] != files[:-1])))
-    keys = names[firsts], numbers[firsts], files[firsts]
-    order, ranks = np.lexsort(keys), np.zeros(len(firsts), int)
-    ranks[order[1:]] = np.cumsum(np.any([key[order[1:]] != key[order[:-1]] for key in keys], axis=0))
-    return np.repeat(ranks, np.diff(firsts, append=len(rows)))
+    named = np.unique(names[firsts], return_inverse=True)[1]
+    _, first, owners = np.unique(files[firsts] * len(firsts) + named, return_index=True, return_inverse=True)
+    begun = np.full(len(first), np.inf)
+    if dates is not None:
+        np.minimum.at(begun, owners, np.minimum.reduceat(dates[rows], firsts))
+    ranks = np.argsort(np.lexsort((first, numbers[firsts[first]], files[firsts[first]], begun)))
+    return np.repeat(ranks[owners], np.diff(firsts, append=len(rows)))
 
 
 def _split_where_it_restarts(owners: np.ndarray, time: np.ndarray) -> np.ndarray:

@@ -32,7 +32,8 @@ def propose(source: Source, columns: Columns) -> tuple[list[dict[str, Any]], dic
         if part not in mapping and (name := next((n for n in left if re.search(HINTS[part], plain(n))), None)):
             mapping[part] = [name] if part == "actions" else name
             left.remove(name)
-    mapping.setdefault("observations", left)
+    dates = [name for name in left if all(re.match(r"\d{4}-\d\d-\d\d", x) for x in source.sample[name][:20])]
+    mapping.setdefault("observations", [name for name in left if name not in dates])
     if "probability" in mapping and not mapping.keys() & {"episode", "terminated", "truncated"}:
         mapping["bandit"] = True
     return described, mapping

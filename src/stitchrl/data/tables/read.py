@@ -1,5 +1,6 @@
 """From tables to a dataset."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -36,15 +37,8 @@ def read(given: Sequence[Any], columns: Columns, schema: Schema | None = None) -
             f"{listed(sources[0].columns)}. Name them with --{' and --'.join(lacking)}, or in --columns FILE.yaml. "
             "stitchrl data inspect proposes one."
         )
-    if not (
-        columns.episode
-        or columns.time
-        or columns.terminated
-        or columns.truncated
-        or columns.horizon
-        or columns.bandit
-        or len(sources) > 1
-    ):
+    ends = (columns.episode, columns.time, columns.terminated, columns.truncated, columns.horizon, columns.bandit)
+    if not any(ends) and len(sources) == 1:
         raise Unmapped(
             f"{sources[0].label} does not say where its episodes end. Name an --episode, --time or --terminated "
             "column, give a --horizon, or if each row stands alone, give --bandit."
@@ -94,6 +88,10 @@ def _following(columns: Columns) -> list[str]:
     named = {name.casefold()[5:]: name for name in columns.next_observations}
     own = [name.casefold() for name in columns.observations]
     return [named[name] for name in own] if named.keys() == set(own) else list(columns.next_observations)
+
+
+def _loosely(label: Any) -> str:
+    return unicodedata.normalize("NFKC", str(label)).casefold().rstrip(".")
 
 
 class _Reading:
@@ -229,17 +227,15 @@ class _Reading:
                 "reward must be the one for its own action: move each reward up by one row."
             )
         actions[last & finals] = 0
-        ends, metadata = (
-            np.flatnonzero(last) + 1,
-            {"table": schema.record() | {"dated": bool(log.clock and log.clock.dated)}},
-        )
+        ends = np.flatnonzero(last) + 1
+        metadata: dict[str, Any] = {"table": schema.record() | {"dated": bool(log.clock and log.clock.dated)}}
         metadata |= {"action_space": declaration(schema.choices)} if schema.choices else {}
         dataset = Dataset(observations, actions, ends, terminated[last], ~terminated[last], rewards, finals, extras)
         if columns.next_observations and not finals:
             dataset = with_outcomes(dataset, {"": vectors(log, schema.observations, rows, _following(columns))})
         used = {*log.values, columns.episode, columns.time, *columns.ignore}
         metadata["table"]["unused"] = [name for name in log.sources[0].columns if name not in used]
-        metadata |= {"notes": list(map(asdict, self.notes))} if self.notes else {}  # type: ignore[dict-item]
+        metadata |= {"notes": list(map(asdict, self.notes))} if self.notes else {}
         return replace(dataset, metadata=metadata, provenance=Provenance(format="table"))
 
     def _schema(self, rows: np.ndarray, options: int) -> Schema:
@@ -254,8 +250,8 @@ class _Reading:
             if self.known and field in schema.observations:
                 unseen = rows[codes(self.log, field, field.name, rows) == UNSEEN]
                 self.note(field.name, unseen, "a label that the first run never saw. It counts as none of its labels.")
-            spellings = Counter(str(label).casefold() for label in field.labels)
-            if twins := [label for label in field.labels if spellings[str(label).casefold()] > 1]:
+            spellings = Counter(_loosely(label) for label in field.labels)
+            if twins := [label for label in field.labels if spellings[_loosely(label)] > 1]:
                 first = rows[codes(self.log, field, field.name, rows) == field.labels.index(twins[0])]
                 self.note(
                     field.name, first, f"{listed(twins)} count as different labels. If they are one, spell them alike."

@@ -174,6 +174,8 @@ class Source:
             raise UserError(f"{self.label} is not UTF-8 text. Save it as UTF-8.") from error
         except (duckdb.Error, csv.Error, OSError, EOFError) as error:
             cause = " ".join(re.split(r"\n\n|\nPossible|\nLINE", str(error))[0].split())[:400]
+            if "reached an invalid state" in cause:
+                cause = "Its lines end in more than one way, or a quotation mark is not closed. Save it again."
             raise UserError(f"{self.label} cannot be read as a table. {cause}") from error
 
 
