@@ -3,8 +3,6 @@
 A step is four frames. It shows the brighter of the last two, in grey at 84 x 84, and pays the game's own score.
 """
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -12,16 +10,10 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from numba import njit
 
-from .. import machine
 from ..errors import UserError, require
 from .replayed import Outcome, Replayed
 
 SIDE, FRAMES, STICKY = 84, 4, 0.25
-
-
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(machine.threads())
 
 
 @cache
@@ -33,7 +25,7 @@ def _overlaps(size: int) -> tuple[np.ndarray, np.ndarray]:
     return pixels.clip(max=size - 1), shares.astype(np.float32)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _shrink(
     screens: np.ndarray, rows: np.ndarray, down: np.ndarray, columns: np.ndarray, across: np.ndarray
 ) -> np.ndarray:
@@ -91,13 +83,6 @@ class Atari(Replayed):
             if frame >= FRAMES - 2:
                 console.getScreenGrayscale(screens[frame % 2])
         return _shrink(screens, *self._sampling), score, console.game_over(with_truncation=False)
-
-    def _act_all(self, ids: np.ndarray, actions: np.ndarray) -> list[Outcome]:
-        """The emulator lets go of Python's lock, so each core plays its share of the games."""
-        if (count := min(len(ids), machine.threads())) == 1:
-            return super()._act_all(ids, actions)
-        shares = _pool(os.getpid()).map(super()._act_all, np.array_split(ids, count), np.array_split(actions, count))
-        return [outcome for share in shares for outcome in share]
 
     def _checked(self, actions: np.ndarray, count: int) -> np.ndarray:
         actions = super()._checked(actions, count)
