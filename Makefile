@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo setup opengl test lint benchmarks-setup
+.PHONY: demo setup opengl slurm test lint benchmarks-setup
 
 demo: .venv/core
 	$(BIN)/stitchrl train gcivl pointmaze-medium-navigate-v0 --source generate --preset quick --plan
@@ -14,6 +14,10 @@ opengl: .venv/dev
 	@$(BIN)/python -c "from stitchrl.envs.rendering.backend import context_class as c; c()" 2>/dev/null \
 		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq libosmesa6; } \
 		|| echo "OpenGL does not start here, so the tests that draw will be skipped. Install libosmesa6."
+
+# For the test on a real Slurm, which is skipped without it. It needs root, on Debian or Ubuntu.
+slurm:
+	apt-get update -qq && apt-get install -y -qq --no-install-recommends munge slurm-client slurmctld slurmd
 
 test: lint opengl
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 10
@@ -37,5 +41,5 @@ $(BIN)/python:
 # Dependency groups need pip 25.1.
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) "pip>=25.1"
-	$(PIP) --editable ".[arrow,atari,control,export,manipulation,rlds,robotics,tables,traffic,video]" --group dev
+	$(PIP) --editable ".[arrow,atari,cluster,control,export,manipulation,rlds,robotics,tables,tensorboard,traffic,video,wandb]" --group dev
 	touch $@ .venv/core

@@ -7,12 +7,13 @@ import os
 import tempfile
 
 import stitchrl
+from stitchrl.catalogue import ogbench
 from stitchrl.collect.recipes import RECIPES
 
 
 def main():
     failed = []
-    for name in RECIPES:
+    for name in filter(ogbench.parse, RECIPES):
         hashes = set()
         for _ in range(2):
             with tempfile.TemporaryDirectory() as os.environ["STITCHRL_HOME"]:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from .workflows.generate import generate_dataset
     from .workflows.inspection import inspect_dataset
     from .workflows.policies import load_policy
+    from .workflows.report import make_report
+    from .workflows.sweep import sweep
     from .workflows.train import train
 
 __version__ = "0.1.0"
@@ -34,7 +36,9 @@ __all__ = [
     "load_dataset",
     "load_policy",
     "make_env",
+    "make_report",
     "make_vector_env",
+    "sweep",
     "train",
 ]
 
@@ -42,6 +46,8 @@ _VERBS = {
     "collect": ("collect_dataset",),
     "data": ("convert_dataset", "download_dataset", "load_dataset"),
     "act": ("act",),
+    "report": ("make_report",),
+    "sweep": ("sweep",),
     "export": ("export",),
     "inspection": ("inspect_dataset",),
     "envs": ("make_env", "make_vector_env"),

@@ -1,6 +1,7 @@
 """How much of this machine the process may use."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 # Each version of Linux's control groups: how /proc/self/cgroup names the controller, its folder, and its limit's file.
@@ -8,7 +9,20 @@ GROUPS = ("", "/sys/fs/cgroup", "memory.max"), ("memory", "/sys/fs/cgroup/memory
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(usable, int(os.environ.get("SLURM_CPUS_PER_TASK") or usable))
+
+
+def has_gpu() -> bool:
+    """Whether JAX may well use one. Asking JAX would claim its memory."""
+    plugins = find_spec("jax_plugins") or find_spec("libtpu")
+    return bool(plugins) and os.environ.get("JAX_PLATFORMS") != "cpu" and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
+
+
+def thread_limits(count: int) -> dict[str, str]:
+    """The variables that hold a new process's libraries to this many threads. `NPROC` is XLA's."""
+    names = ("NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "STITCHRL_THREADS")
+    return dict.fromkeys(names, str(count))
 
 
 def threads() -> int:

@@ -8,23 +8,25 @@ import numpy as np
 import pytest
 
 import stitchrl
+from stitchrl.catalogue import ogbench
 from stitchrl.collect import jobs
 from stitchrl.collect.recipes import RECIPES, episodes, work
 from stitchrl.data import io
 from stitchrl.envs.maze.env import Maze
 
 NAME = "pointmaze-teleport-stitch-v0"
+OGBENCH = {name: recipe for name, recipe in RECIPES.items() if ogbench.parse(name)}
 
 
 def test_the_recipes_are_as_large_as_the_papers_datasets():
-    steps = {name: recipe.episodes * (recipe.length - 1) / 1e6 for name, recipe in RECIPES.items()}
+    steps = {name: recipe.episodes * (recipe.length - 1) / 1e6 for name, recipe in OGBENCH.items()}
     published = {"antmaze-giant-navigate": 1, "antmaze-large-explore": 5, "antsoccer-medium-stitch": 4}
     published |= {"humanoidmaze-medium-stitch": 2, "visual-humanoidmaze-giant-navigate": 4, "scene-noisy": 1}
     published |= {"cube-triple-play": 3, "visual-puzzle-4x6-noisy": 5, "powderworld-medium-play": 3}
     assert len(steps) == 85 and {name: steps[f"{name}-v0"] for name in published} == published
 
 
-@pytest.mark.parametrize("name", [name for name in RECIPES if not name.startswith("visual")])
+@pytest.mark.parametrize("name", [name for name in OGBENCH if not name.startswith("visual")])
 def test_an_episode_depends_on_its_seed_and_number_and_not_on_the_others(name):
     recipe = replace(RECIPES[name], length=12)
     both, alone = episodes.play(recipe, [(0, 0), (0, 1)]), episodes.play(recipe, [(0, 1)])

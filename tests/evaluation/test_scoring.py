@@ -9,7 +9,6 @@ from toys import ROOT, TINY, save_hdf5, table
 
 import stitchrl
 from stitchrl.envs.maze.layouts import LAYOUTS, cells_at, centres
-from stitchrl.evaluation import scoring
 
 MAZE = "pointmaze-medium-v0"
 
@@ -52,7 +51,7 @@ def test_a_return_equals_a_plain_gymnasium_loop_whatever_the_batch(monkeypatch):
         while not (step := env.step(balance(obs)))[2]:
             obs, returns[-1] = step[0], returns[-1] + 1
     for size in (2, 16):
-        monkeypatch.setattr(scoring, "FOREIGN_BATCH", size)
+        monkeypatch.setattr("stitchrl.catalogue.environments.FOREIGN_BATCH", size)
         result = stitchrl.evaluate(balance, "CartPole-v1", episodes=5, seed=7)
         assert result.score == np.mean(returns) and result.protocol.startswith("raw return")
 
@@ -101,7 +100,7 @@ def test_the_door_is_scored_in_its_own_environment_against_its_own_references(cl
         "--json",
     ).json
     row = next(csv.DictReader(Path("run/metrics.csv").read_text().splitlines()))
-    assert (result["env"], float(row["eval/length"])) == ("AdroitHandDoor-v1", 200)
+    assert (result["env"], float(row["eval/length"])) == ("minari-door-v2", 200)
     assert result["score"] == pytest.approx(100 * (float(row["eval/return"]) + 45.807) / (2940.578 + 45.807), abs=1e-3)
     assert stitchrl.evaluate("run").score == result["score"]
 

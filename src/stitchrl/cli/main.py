@@ -17,7 +17,7 @@ from .parser import build, settings_in
 
 def main(argv: list[str] | None = None) -> int:
     try:
-        _run(sys.argv[1:] if argv is None else argv)
+        return _run(sys.argv[1:] if argv is None else argv)
     except UserError as error:
         return _fail(str(error), 2)
     except (DivergedError, RenderError) as error:
@@ -34,8 +34,7 @@ def main(argv: list[str] | None = None) -> int:
             f"The disk is full ({error.strerror}). What was saved is intact: make room, and repeat the command.", 1
         )
     except KeyboardInterrupt:
-        return _fail("Interrupted. A run, a download or a dataset resumes when you repeat its command.", 130)
-    return 0
+        return _fail("Interrupted. A run, sweep, download or dataset resumes when you repeat its command.", 130)
 
 
 def _fail(message: str, status: int) -> int:
@@ -43,11 +42,12 @@ def _fail(message: str, status: int) -> int:
     return status
 
 
-def _run(argv: list[str]) -> None:
+def _run(argv: list[str]) -> int:
     if len(argv) > 2 and argv[0] == "train" and argv[-1] in ("-h", "--help") and not argv[1].startswith("-"):
         from ..workflows.configure import choose
 
-        return print(printing.settings(choose(argv[1]).defaults))
+        print(printing.settings(choose(argv[1]).defaults))
+        return 0
     namespace, rest = build().parse_known_args(argv or ["--help"])
     arguments = vars(namespace)
     command, parser, as_json = arguments.pop("command"), arguments.pop("parser"), arguments.pop("json")
@@ -68,6 +68,7 @@ def _run(argv: list[str]) -> None:
     with contextlib.redirect_stdout(sys.stderr):  # Whatever a user's own file prints must not mix with the result.
         result = _call(command, arguments)
     print(json.dumps(result, indent=2) if as_json else printing.text(command, result), flush=True)
+    return int(command == "sweep" and not arguments["dry_run"] and result["failed"] > 0)
 
 
 def _call(command: str, arguments: dict[str, Any]) -> Any:
@@ -82,6 +83,5 @@ def _call(command: str, arguments: dict[str, Any]) -> Any:
     if command == "collect":
         stitchrl.collect_dataset(**arguments)
         return stitchrl.inspect_dataset(arguments["out"])
-    return getattr(stitchrl, command if command in ("train", "evaluate", "export", "act") else f"{command}_dataset")(
-        **arguments
-    )
+    verb = {"report": "make_report"}.get(command, command if command in stitchrl.__all__ else f"{command}_dataset")
+    return getattr(stitchrl, verb)(**arguments)

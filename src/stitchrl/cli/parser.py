@@ -93,6 +93,7 @@ def build() -> Parser:
     )
     train.add_argument("--init", metavar="RUN", help="start from this run's weights, normalisers and category codes")
     columns(train)
+    train.add_argument("--track", nargs="+", default=(), metavar="NAME", help="tensorboard, wandb or both")
     train.add_argument("--debug", action="store_true", help="run uncompiled, and name the first non-finite value")
     train.add_argument(
         "--out", metavar="DIR", help="the run folder; the same command resumes it (default: under runs/)"
@@ -108,6 +109,21 @@ def build() -> Parser:
     evaluate.add_argument("--dataset", help="the data to plan through, if it has moved since training")
     evaluate.add_argument("--algorithm", metavar="FILE.py:Class", help="the file with the policy's own layers")
     evaluate.add_argument("--out", metavar="DIR", help="also save the result as a run folder")
+
+    sweep = command(commands, "sweep", "train every run that a file asks for, or those that are left")
+    sweep.add_argument("file", metavar="FILE.yaml")
+    sweep.add_argument("--out", metavar="DIR", help="default: the file's out, or runs/FILE")
+    sweep.add_argument("--dry-run", action="store_true", help="check and list the runs, and estimate the time")
+    sweep.add_argument("--workers", type=int, metavar="N", help="runs at a time (default: one a core, or one on a GPU)")
+    sweep.add_argument("--cluster", metavar="slurm", help="submit them as job arrays")
+    sweep.add_argument("--no-wait", dest="wait", action="store_false", help="return once the cluster has them")
+
+    report = command(commands, "report", "compare runs on one page, with tables and figures for a paper")
+    report.add_argument(
+        "runs", metavar="RUN_OR_CSV", nargs="+", help="runs, sweeps, folders of them, or tables of scores"
+    )
+    report.add_argument("--out", metavar="DIR", help="default: report, report-2 and so on")
+    report.add_argument("--resamples", type=int, default=argparse.SUPPRESS, metavar="N", help="default: 50,000")
 
     export = command(commands, "export", "save a policy as an ONNX graph, with all of its preprocessing")
     export.add_argument("policy", metavar="POLICY", help="a run or a saved policy")

@@ -1,6 +1,7 @@
 """Results as text."""
 
 import statistics
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,14 @@ def text(command: str, result: Any) -> str:
         return _columns([list(result[0]), *([_cell(entry[key]) for key in result[0]] for entry in result)])
     if command in ("train", "evaluate"):
         return _columns(_scores(result))
+    if command == "sweep":
+        return _sweep(result)
+    if command == "report":
+        from ..report.tables import tables_of
+
+        own = [table for table in tables_of(result) if table.key in ("aggregates", "score", "unfinished")]
+        parts = (f"{table.title}\n{_columns(table.rows)}\n{_columns([[table.note]])}".strip() for table in own)
+        return "\n\n".join([*parts, f"The page is {result['page']}"])
     if "proposal" in result:
         return _proposal(result)
     shown = {
@@ -41,6 +50,17 @@ def text(command: str, result: Any) -> str:
             ["problems", "none"]
         ]
     return _columns(rows)
+
+
+def _sweep(result: dict[str, Any]) -> str:
+    keys = ["algorithm", "dataset", "settings", "seeds", "state", "score", "error"]
+    keys = [key for key in keys if any(run[key] not in (None, "", {}) for run in result["runs"])]
+    rows = [keys, *([_cell(run[key]) for key in keys] for run in result["runs"])]
+    counts = ", ".join(f"{result[state]:,} {state}" for state in ("done", "failed", "queued", "left") if result[state])
+    last = f"{counts}, in {result['out']}" + " (the output of each is in logs/)" * bool(result["failed"])
+    if seconds := result.get("estimated_seconds"):
+        last += f"\nAt this machine's pace, what is left takes roughly {timedelta(seconds=round(seconds))}."
+    return f"{_columns(rows)}\n\n{last}"
 
 
 def _proposal(result: dict[str, Any]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -35,6 +36,7 @@ class Data(NamedTuple):
     table: Table
     usable: Index
     units: Units
+    floats: tuple[Any, ...] = ()  # The algorithm's. As arguments, they can change with no new compilation.
 
 
 class KeyRandom:
@@ -83,7 +85,8 @@ class Engine:
         average_steps: int = 0,
     ) -> None:
         self.algorithm, self.spec, self.dataset, self.units, self.precision = algorithm, spec, dataset, units, precision
-        self.phases, self.discount = phases_of(algorithm, budget or Budget(1)), getattr(algorithm, "discount", 0.99)
+        self.budget, self.discount = budget or Budget(1), getattr(algorithm, "discount", 0.99)
+        self.phases, self.takes_floats = phases_of(algorithm, self.budget), True
         first = -sum(phase.steps for phase in self.phases if phase.name == "pretraining")
         self.bounds = tuple(accumulate((phase.steps for phase in self.phases), initial=first))
         self.shift_probability, self.average_steps = shift_probability, average_steps
@@ -101,7 +104,15 @@ class Engine:
 
     def _put(self, dataset: Dataset, table: Table) -> Data:
         # On a CPU, this shares the memory of a cached float32 dataset and copies nothing.
-        return jax.device_put(Data(table, self.algorithm.batch.index(dataset), self.units))
+        floats = tuple(leaf for leaf in jax.tree.leaves(self.algorithm) if type(leaf) is float)
+        return jax.device_put(Data(table, self.algorithm.batch.index(dataset), self.units, floats))
+
+    def _with_floats(self, phase: Phase, data: Data | None) -> Phase:
+        if not (data and data.floats and self.takes_floats):
+            return phase
+        floats = iter(data.floats)
+        algorithm = jax.tree.map(lambda leaf: next(floats) if type(leaf) is float else leaf, self.algorithm)
+        return phases_of(algorithm, self.budget)[self.phases.index(phase)]
 
     def holding(self, data: Data, keys: Callable[..., Array], *arguments: Any) -> Data:
         """`data`, with at least the rows of the batches whose keys are `keys(*arguments)`."""
@@ -117,9 +128,15 @@ class Engine:
 
         def metrics(phase: Phase, data: Data | None, key: Array) -> Metrics:
             batch = self.gather(data, self.draw(data, key)) if data else self._blank_batch(phase, key)
-            return self.update(self._first_state(key), batch, key, phase)[1]
+            return self.update(self._first_state(key), batch, key, self._with_floats(phase, data))[1]
 
-        return {phase: list(jax.eval_shape(partial(metrics, phase), self.data, random.key(0))) for phase in self.phases}
+        def names() -> dict[Phase, list[str]]:
+            return {x: list(jax.eval_shape(partial(metrics, x), self.data, random.key(0))) for x in self.phases}
+
+        with suppress(Exception):  # It may branch on a float. Any other fault shows again below.
+            return names()
+        self.takes_floats = False
+        return names()
 
     def _blank_batch(self, phase: Phase, key: Array) -> Any:
         """With no dataset, a batch of the shapes that the environment will give."""
@@ -183,7 +200,7 @@ class Engine:
         def metrics(state: Any, data: Data, seed: Array, step: Array) -> Metrics:
             def one(key: Array) -> Metrics:
                 batch = self.gather(data, self.draw(data, key))
-                return self.update(state, batch, random.fold_in(key, UPDATE), phase)[1]
+                return self.update(state, batch, random.fold_in(key, UPDATE), self._with_floats(phase, data))[1]
 
             return jax.tree.map(jnp.mean, lax.map(one, _validation_keys(seed, step)))
 
@@ -262,7 +279,7 @@ class Engine:
         return Carry(state, totals, _as_arrays((0, self._products(state))) if self.average_steps else None)
 
     def _advance(self, phase: Phase, carry: Carry, data: Data, seed: Array, step: Array, count: Array) -> Carry:
-        steps = step + jnp.arange(MAX_CHUNK)
+        steps, phase = step + jnp.arange(MAX_CHUNK), self._with_floats(phase, data)
         drawn = jax.vmap(lambda t: (self.draw(data, key_for(seed, SAMPLE, t)), key_for(seed, UPDATE, t)))(steps)
 
         def one(i: Array, carry: Carry) -> Carry:

@@ -163,12 +163,12 @@ class Loop:
 def _deferred_signals() -> Iterator[list[int]]:
     """Hold Ctrl-C and SIGTERM until the block ends, since the state is in pieces while an update consumes it.
 
-    A second signal stops at once.
+    A second Ctrl-C stops at once. A second SIGTERM does not, since schedulers send several.
     """
     caught: list[int] = []
 
     def hold(number: int, frame: object) -> None:
-        if caught:
+        if caught and number == signal.SIGINT:
             raise KeyboardInterrupt
         caught.append(number)
 

@@ -1,26 +1,20 @@
-"""A run is a folder of YAML, JSON, CSV and safetensors files. Each is written atomically, and none holds code."""
+"""A run is a folder of YAML, JSON, CSV and safetensors files. Each is written atomically, and none is ever run."""
 
 import csv
 import io
 import json
-import platform
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import filelock
 import yaml
 
-from .. import files
+from .. import files, locks
 from ..errors import UserError
+from . import provenance
 
 FORMAT = 1
-LOCK = ".lock"
-PACKAGES = ("stitchrl", "jax", "equinox", "optax", "numpy", "mujoco", "gymnasium")
 
 
 class Run:
@@ -33,7 +27,7 @@ class Run:
         if not file.is_file():
             return None
         try:
-            config = yaml.safe_load(file.read_bytes())
+            config = yaml.load(file.read_bytes(), yaml.CSafeLoader)
         except yaml.YAMLError as error:
             raise UserError(f"{file} is damaged: {' '.join(str(error).split())}") from error
         if not isinstance(config, dict) or not isinstance(config.get("format"), int) or "kind" not in config:
@@ -51,33 +45,16 @@ class Run:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Hold the folder against other processes. The system lets go of the lock when a process dies."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.path / LOCK, blocking=False)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise UserError(
-                f"Another process is writing to {self.path}. Wait for it, or choose another --out."
-            ) from None
-        try:
+        with locks.holding(self.path):
             files.remove(*self.path.glob(f"{files.PARTIAL}*"), *self.path.glob(f"seed-*/**/{files.PARTIAL}*"))
             yield
-        finally:
-            lock.release()
 
     def begin(self, config: dict[str, Any], **facts: Any) -> None:
         """Store the config, and add this start to the provenance. An earlier result no longer describes the run."""
         files.remove(self.path / "result.json")
         files.write(self.path / "config.yaml", yaml.safe_dump(as_json({"format": FORMAT} | config), sort_keys=False))
         file = self.path / "provenance.json"
-        start = {
-            "time": datetime.now(UTC).isoformat(timespec="seconds"),
-            "python": sys.version.split()[0],
-            "platform": platform.platform(),
-            "packages": {name: metadata.version(name) for name in PACKAGES if name in sys.modules},
-        }
-        files.write_json(file, [*(json.loads(file.read_text()) if file.exists() else []), start | facts])
+        files.write_json(file, [*(json.loads(file.read_text()) if file.exists() else []), provenance.start() | facts])
 
     def write_metrics(self, rows: list[dict[str, Any]]) -> None:
         text = io.StringIO()
@@ -97,4 +74,4 @@ def as_json(value: Any) -> Any:
 
 
 def _is_content(path: Path) -> bool:
-    return path.name != LOCK and not path.name.startswith(files.PARTIAL)
+    return path.name not in (locks.LOCK, locks.LEASE) and not path.name.startswith(files.PARTIAL)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from .. import files, settings, user_code
+from .. import settings, user_code
 from ..algorithms import ALGORITHMS, ALIASES, Algorithm, presets
 from ..algorithms.presets import corl
 from ..catalogue import datasets
@@ -23,7 +23,7 @@ from ..policies.planner import Planner
 
 MAX_STEPS = 2**31 - 1024
 OPTIONS = ("preset", "config", "env", "seed", "seeds", "source", "plan", "precision", "debug", "out", "save_replay")
-OPTIONS += ("init", "columns", *vars(Columns()))  # type: ignore[assignment]
+OPTIONS += ("init", "track", "columns", *vars(Columns()))  # type: ignore[assignment]
 # What a setting of this name must be, in any algorithm.
 RANGES = [
     (f"from 1 to {MAX_STEPS:,}", lambda x: 1 <= x <= MAX_STEPS, "steps"),
@@ -102,7 +102,11 @@ class Choice:
     name: str
     default: Algorithm
     own_values: dict[str, Any]  # Where an instance that was passed differs from its class.
-    sha256: str | None = None  # Of the user's own code.
+    source: bytes | None = None  # The user's own code.
+
+    @property
+    def sha256(self) -> str | None:
+        return None if self.source is None else hashlib.sha256(self.source).hexdigest()
 
     @property
     def user_names(self) -> dict[str, Any]:
@@ -118,11 +122,11 @@ class Choice:
 
 def choose(algorithm: Any) -> Choice:
     """`algorithm` is a built-in's name, `my_file.py:Class`, a class or an instance."""
-    sha256 = None
+    source = None
     if isinstance(algorithm, str):
         if user_code.names_file(algorithm):
             file, algorithm = algorithm.rpartition(":")[0], user_code.load(algorithm)
-            sha256 = files.sha256(Path(file).expanduser())
+            source = Path(file).expanduser().read_bytes()
         elif (name := re.sub("[-+]", "_", algorithm.lower())) in ALGORITHMS | ALIASES:
             algorithm = (ALGORITHMS | ALIASES)[name]
         else:
@@ -139,12 +143,11 @@ def choose(algorithm: Any) -> Choice:
     own_values = {name: value for name, value in given.items() if value != base.get(name)}
     if cls in ALGORITHMS.values():
         return Choice(cls.__name__.lower(), default, own_values)
-    if sha256 is None:
-        source = cls.__qualname__
+    if source is None:
+        source = cls.__qualname__.encode()
         with suppress(OSError, TypeError):  # A class typed into a console has no source.
-            source = inspect.getsource(cls)
-        sha256 = hashlib.sha256(source.encode()).hexdigest()
-    return Choice(cls.__name__, default, own_values, sha256)
+            source = inspect.getsource(cls).encode()
+    return Choice(cls.__name__, default, own_values, source)
 
 
 def written_in(config: str | Path | None) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from ..training.loop import Loop, Schedule
 from ..training.online import Interaction
 from ..training.run import Run
 from ..training.streaming import StreamingEngine
+from ..training.trackers import Trackers
 from . import configure, results
 from .output import Result, progress_display, say
 from .policies import POLICY_FILE
@@ -41,6 +42,7 @@ class Training:
     unscored: str  # Why there is no scorer.
     save_replay: bool
     about: dict[str, Any]  # More for the policies to keep.
+    trackers: Trackers
     seeds: list[Progress] = field(default_factory=list)
 
     @property
@@ -78,6 +80,7 @@ class Training:
                 loop.fit(group := self.seeds[start : start + together])
                 for progress in group:
                     self.release(progress)
+                self.trackers.close()
         result = self.result()
         self.run.finish(result)
         return result
@@ -126,6 +129,7 @@ class Training:
 
     def saved(self, progress: Progress) -> None:
         step = progress.step
+        self.trackers.update(progress.seed, progress.rows)
         saving.save(policy := self.policy(progress.carry, progress.seed, step), progress.folder / POLICY_FILE)
         if self.settings.snapshots and self.schedule.evaluates(step):
             saving.save(policy, progress.folder / "snapshots" / f"step-{step:09d}.safetensors")
@@ -134,6 +138,7 @@ class Training:
         )
 
     def moved(self, show: Callable[[int, str], None], progress: Progress) -> None:
+        self.trackers.update(progress.seed, progress.rows)
         last = next(reversed(progress.rows.values()), {})
         losses = [f"{name[6:]} {x:.3g}" for name, x in last.items() if name.startswith("train/") and "loss" in name]
         show(sum(p.step - self.engine.bounds[0] for p in self.seeds), ", ".join([f"Seed {progress.seed}", *losses]))

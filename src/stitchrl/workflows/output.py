@@ -2,12 +2,16 @@
 
 import sys
 import time
+import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from datetime import timedelta
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 LOG_SECONDS = 15  # Between progress lines, where standard error is not a terminal.
+_log: ContextVar[Path | None] = ContextVar("log", default=None)
 
 
 class Result(dict[str, Any]):
@@ -21,6 +25,23 @@ class Result(dict[str, Any]):
 
 def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+    if file := _log.get():
+        with suppress(OSError), file.open("a", encoding="utf-8") as stream:
+            stream.write(f"{datetime.now(UTC):%FT%TZ} {text}\n")
+
+
+@contextmanager
+def logging_to(file: Path) -> Iterator[None]:
+    """What is said goes there too, and so does any error."""
+    token = _log.set(file)
+    try:
+        yield
+    except BaseException:
+        with suppress(OSError), file.open("a", encoding="utf-8") as stream:
+            traceback.print_exc(file=stream)
+        raise
+    finally:
+        _log.reset(token)
 
 
 @contextmanager

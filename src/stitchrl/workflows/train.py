@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from ..data.tables.columns import FOR_ANY_DATA, Columns
 from ..errors import UserError, unknown
 from ..nn import precision as precision_module
 from ..policies import saving
-from ..training import checkpoint, compile_cache
+from ..training import checkpoint, compile_cache, provenance, trackers
 from ..training.debug import DebugEngine
 from ..training.engine import Engine
 from ..training.run import Run, as_json
@@ -30,7 +30,7 @@ from . import configure, fitting, held_out, resume
 from .continuing import Predecessor
 from .data import checked, describe_dataset, open_any, tables_in
 from .execution import Training
-from .output import Result
+from .output import Result, logging_to
 from .policies import NO_DISTANCE
 
 PRECISIONS = ("auto", "float32", "bfloat16")
@@ -53,7 +53,9 @@ def train(
     save_replay: bool = False,
     columns: str | Path | Mapping[str, Any] | None = None,
     init: Any = None,
+    track: str | Sequence[str] = (),
     out: str | Path | None = None,
+    _checking: dict[str, Any] | None = None,
     **settings: Any,
 ) -> Result:
     """Train `seeds` seeds from `seed` (by default 0) on, and score them. The same call resumes, or extends, the run.
@@ -61,7 +63,10 @@ def train(
     `algorithm` is a name, `my_file.py:Class`, a class or an instance. `dataset` can also be an environment, to learn in
     from scratch. Other keywords are settings, such as `steps=10_000`. `env="none"` trains without scoring.
     `columns`, and keywords such as `reward="profit"`, say which column of a table is what. `init` is a run to continue.
+    `track` is "tensorboard", "wandb" or both.
     """
+    # With `_checking`, a sweep gets the config and nothing starts. That dict keeps the data from one call to the next.
+    tracked, opened = trackers.chosen(track), {} if _checking is None else _checking
     choice = configure.choose(algorithm)
     if precision not in PRECISIONS:
         raise unknown("precision", precision, PRECISIONS, f"The choices are {', '.join(PRECISIONS)}.")
@@ -73,7 +78,10 @@ def train(
     if not twin:  # A misspelt setting need not wait for the data.
         configure.requested(choice, config, written, settings)
     before = None if init is None else Predecessor(init, choice)
-    data = _data(choice, dataset, source, Columns.of(columns, mapping), before)
+    reading = Columns.of(columns, mapping)
+    if (key := repr((source, reading))) not in opened:
+        opened[key] = _data(choice, dataset, source, reading, before)
+    data = opened[key]
     if data and twin and not isinstance(data.action_space, Box):
         choice = configure.choose(twin)
     wanted, file_seed = configure.requested(choice, config, written, settings, configure.preset_name(data))
@@ -84,6 +92,7 @@ def train(
     if not data and "online_steps" in wanted:
         wanted = {"steps": wanted.pop("online_steps")} | wanted
     learner, run_settings = configure.resolve(choice, data, preset, wanted)
+    changed = _changed(choice, data, preset, wanted, learner, run_settings)
     image = fitting.image_of(data, run_settings, plan)
     if env is None and data and out:
         env = resume.own_environment(Run(out), data)
@@ -109,6 +118,7 @@ def train(
             "seeds": list(range(seed, seed + seeds)),
             "phases": {phase.name: phase.steps for phase in phases},
             "settings": settings_module.flatten(run_settings) | settings_module.flatten(learner),
+            "changed": changed,
         }
         | ({"init": before.record()} if before else {})
     )
@@ -122,7 +132,8 @@ def train(
             record["precision"] = stored.get("precision")
         resume.check(run, stored, record, [phase.name for phase in phases if phase.scheduled])
 
-    check_folder()
+    if _checking is None:
+        check_folder()
     compile_cache.enable()
     held: dict[str, Any] = {}
     if data and run_settings.holdout:
@@ -137,6 +148,8 @@ def train(
         units = replace(before.policy.units, max_change=units.max_change)
     spec = fitting.spec_for(learner, data, run_settings, units, width(fields), image)
     record["transforms"] = fitting.transforms(learner, run_settings, units, spec, "table" in about)
+    if _checking is not None:
+        return Result(as_json(record))
     streams = data and not budget.online_steps and should_stream(data, run_settings.memory_gb)
     kind = DebugEngine if debug else StreamingEngine if streams else Engine
     extras = run_settings.pixels.shift_probability, run_settings.average_steps
@@ -144,7 +157,8 @@ def train(
     if before:
         engine.start_from = before.start
         engine.init(seed)
-    training = Training(run, record, engine, run_settings, fields, scorer, unscored, save_replay, about)
+    copies = trackers.Trackers(tracked, run, record)
+    training = Training(run, record, engine, run_settings, fields, scorer, unscored, save_replay, about, copies)
     # Any fault in the algorithm shows now, before there is a folder that a corrected file could not resume.
     blank = jax.tree.map(lambda x: x if checkpoint.is_key(x) else np.zeros(x.shape, x.dtype), engine.shapes)
     saving.encode(training.policy(blank, seed, 0))
@@ -153,7 +167,26 @@ def train(
         run.begin(record, device=jax.devices()[0].device_kind, debug=debug)
         if held:
             files.write(run.path / "held_out.json", json.dumps(held))
-        return training.execute(together=1 if debug else machine.cores() if jax.default_backend() == "cpu" else seeds)
+        if choice.source:
+            files.write(run.path / "algorithm.py", choice.source)
+        on_cpu = jax.default_backend() == "cpu"
+        with logging_to(run.path / "log.txt"), provenance.watching(run.path / "usage.csv", gpu=not on_cpu):
+            try:
+                return training.execute(together=1 if debug else machine.cores() if on_cpu else seeds)
+            finally:
+                copies.close(failed=True)  # Those of finished seeds are closed already.
+
+
+def _changed(
+    choice: configure.Choice, data: Dataset | None, preset: str, wanted: dict[str, Any], *resolved: Any
+) -> dict[str, Any]:
+    """The settings that the user gave, where they differ from the preset's."""
+    usual, now = (
+        settings_module.flatten(learner) | settings_module.flatten(run)
+        for learner, run in (configure.resolve(choice, data, preset, {}), resolved)
+    )
+    usual["schedule_steps"] = now["steps"]
+    return {name: now[name] for name in wanted if name in now and now[name] != usual.get(name)}
 
 
 def _data(
