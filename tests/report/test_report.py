@@ -63,6 +63,7 @@ def test_bad_requests_are_refused(cli):
     cli("report", save_csv("b.csv", HEADER, [["a", "x", 0, 1], ["a", "x", 1, "high"]])).refused(
         "'score', row 2", "'high'"
     )
+    cli("report", save_csv("a.xlsx", HEADER, [])).refused("is not a table")
     cli("report", "nowhere").refused("nowhere")
     cli("report", ".").refused("no run")
     assert cli("report", save_csv("c.csv", HEADER, [["a", "x", 0, 1]]), "--out", "out").status == 0
@@ -101,4 +102,6 @@ def test_a_published_score_is_credited_and_marked(maze):
     assert found.algorithms == ["gcivl (quick preset)", "gcivl (with the planner, quick preset)"]
     assert found.datasets == ["pointmaze-medium-navigate-v0 (regenerated)"]
     assert (found.published[0]["score"], found.published[0]["differs"]) == (63, ["data", "preset", "protocol"])
+    plain = stitchrl.make_report(stitchrl.train("gcivl", maze, **options | {"plan": False}, **TINY))
+    assert (list(plain.aggregates), plain.labels) == (["gcivl"], {"gcivl": "gcivl (quick preset)"})
     assert "Park et al." in Path(found.page).read_text()

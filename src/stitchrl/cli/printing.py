@@ -25,9 +25,14 @@ def text(command: str, result: Any) -> str:
     if command == "sweep":
         return _sweep(result)
     if command == "report":
+        from ..report.grouping import renamed
         from ..report.tables import tables_of
 
-        own = [table for table in tables_of(result) if table.key in ("aggregates", "score", "unfinished")]
+        own = [
+            table
+            for table in tables_of(renamed(result, result["labels"]))
+            if table.key in ("aggregates", "score", "unfinished")
+        ]
         parts = (f"{table.title}\n{_columns(table.rows)}\n{_columns([[table.note]])}".strip() for table in own)
         return "\n\n".join([*parts, f"The page is {result['page']}"])
     if "proposal" in result:

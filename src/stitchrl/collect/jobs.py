@@ -2,11 +2,8 @@
 
 import math
 import os
-import signal
-import threading
-import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -14,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import files
+from .. import files, machine, processes
 from ..errors import UserError
 
 Arrays = dict[str, np.ndarray]
 # Each process has a core to itself, so threads of its own would only contend.
-ONE_THREAD = {"STITCHRL_THREADS": "1", "LP_NUM_THREADS": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+ONE_THREAD = machine.thread_limits(1) | {"LP_NUM_THREADS": "0"}
 SHORT = 3.0  # Seconds of work that are not worth starting processes for.
 
 
@@ -102,24 +99,10 @@ def _run(pieces: Iterator[tuple], workers: int) -> Iterator[range]:
 
 @contextmanager
 def _processes(count: int) -> Iterator[Callable]:
-    import loky  # Unlike multiprocessing, it does not run the user's script again in each process.
-
-    pool = loky.ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD)
+    pool = processes.pool(count, ONE_THREAD)
     try:
         yield pool.submit
-    except loky.BrokenProcessPool as error:
+    except BrokenExecutor as error:
         raise UserError("A worker was killed, perhaps for memory. To resume, repeat with fewer --workers.") from error
     finally:
         pool.shutdown(kill_workers=True)
-
-
-def _follow(parent: int) -> None:
-    """A worker leaves Ctrl-C to the process that started it, and ends if that is killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()

@@ -22,9 +22,6 @@ class Replayed(BatchedEnv):
     def _act(self, index: int, action: np.ndarray) -> Outcome:
         raise NotImplementedError
 
-    def _act_all(self, ids: np.ndarray, actions: np.ndarray) -> list[Outcome]:
-        return list(map(self._act, ids.tolist(), actions))
-
     def _reset(self, ids: np.ndarray, options: dict[str, Any]) -> tuple[Any, Info]:
         check_options(options)
         for i in ids:
@@ -34,7 +31,7 @@ class Replayed(BatchedEnv):
     def _step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, Info]:
         for i, action in zip(ids, actions := actions.astype(self.single_action_space.dtype), strict=True):
             self._taken[i].append(action)
-        observations, rewards, terminated = zip(*self._act_all(ids, actions), strict=True)
+        observations, rewards, terminated = zip(*map(self._act, ids.tolist(), actions), strict=True)
         return self._stacked(observations), np.array(rewards, float), np.array(terminated), {}
 
     def _stacked(self, observations: Any) -> Any:

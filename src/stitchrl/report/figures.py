@@ -114,8 +114,10 @@ def _curves(arms: dict[str, list[Trial]], styles: dict[str, Any], axes: Any) -> 
             _band(axes, steps, scores.mean(0), scores.min(0), scores.max(0), styles[arm])
     for switch in {trial.switch for trials in arms.values() for trial in trials} - {None}:
         axes.axvline(switch, color="grey", linestyle="dotted", linewidth=0.8)
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.set(xlabel="Step", ylabel="Score")
+    units = sorted({trial.axis for trials in arms.values() for trial in trials})
+    if units == ["Step"]:
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.set(xlabel=" or ".join(units), ylabel="Score")
 
 
 def _profiles(profiles: dict[str, Any], styles: dict[str, Any], axes: Any) -> None:

@@ -14,10 +14,9 @@ HASHES = ("file", "code", "data")
 
 def group(trials: list[Trial]) -> Cells:
     names, cells, seen = _dataset_names(trials), Cells(), Counter[tuple[str, str, Any]]()
+    keys = _differing(trial.chosen for trial in trials) | {"preset", "planner"}
     for algorithm, own in _by(trials, lambda trial: trial.algorithm).items():
-        keys = _differing(trial.chosen for trial in own)
-        keys |= {key for key in ("preset", "planner") if any(key in trial.chosen for trial in own)}
-        alike = _by(own, lambda t: (names[id(t)], repr([t.chosen.get(key) for key in sorted(keys)])))  # noqa: B023
+        alike = _by(own, lambda t: (names[id(t)], repr([t.chosen.get(key) for key in sorted(keys)])))
         finished = ([trial.settings for trial in one if not trial.trouble] for one in alike.values())
         hidden = set[str]().union(*map(_differing, finished))
         for trial in own:
@@ -27,6 +26,21 @@ def group(trials: list[Trial]) -> Cells:
             arm = _named(algorithm, parts + [f"repeat {seen[place]}"] * (seen[place] > 1))
             cells.setdefault(arm, {}).setdefault(names[id(trial)], []).append(trial)
     return cells
+
+
+def short_names(cells: Cells) -> dict[str, str]:
+    """The arms that are their algorithm's only one, and the algorithm of each."""
+    algorithms = {arm: next(iter(row.values()))[0].algorithm for arm, row in cells.items()}
+    counts = Counter(algorithms.values())
+    return {arm: name for arm, name in algorithms.items() if counts[name] == 1 and name not in cells}
+
+
+def renamed(tree: Any, names: dict[str, str]) -> Any:
+    if isinstance(tree, dict):
+        return {names.get(key, key): renamed(value, names) for key, value in tree.items()}
+    if isinstance(tree, list):
+        return [renamed(value, names) for value in tree]
+    return names.get(tree, tree) if isinstance(tree, str) else tree
 
 
 def _dataset_names(trials: list[Trial]) -> dict[int, str]:

@@ -47,7 +47,7 @@ def tables_of(summary: dict[str, Any]) -> list[Table]:
 
 
 def _with_interval(value: float, ends: list[float] | None, digits: int = 1) -> str:
-    return f"{value:.{digits}f}" + (f" [{ends[0]:.{digits}f}, {ends[1]:.{digits}f}]" if ends else "")
+    return f"{value:z.{digits}f}" + (f" [{ends[0]:z.{digits}f}, {ends[1]:z.{digits}f}]" if ends else "")
 
 
 def _aggregates(summary: dict[str, Any]) -> Table:
@@ -79,7 +79,7 @@ def _scores(summary: dict[str, Any], kind: str) -> Table:
         if kind not in cell:
             return ""
         spread = f" ± {cell[f'{kind}_std']:.{digits}f}" * (len(cell["seeds"]) > 1)
-        return f"{cell[kind]:.{digits}f}{spread} ({len(cell['seeds'])})" + "*" * ((arm, dataset) in pending)
+        return f"{cell[kind]:z.{digits}f}{spread} ({len(cell['seeds'])})" + "*" * ((arm, dataset) in pending)
 
     rows = [["Dataset", *arms], *([name, *(text(arm, name) for arm in arms)] for name in summary["datasets"])]
     if len(arms) > max(8, len(rows)):

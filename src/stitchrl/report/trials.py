@@ -21,7 +21,7 @@ from ..training.sweep_folder import SweepFolder
 
 NAMES = {"algorithm": "algorithm algo method agent", "dataset": "dataset task env", "seed": "seed run"}
 NAMES |= {"score": "score value", "step": "step index", "phase": "phase"}
-PHASES = ("offline", "online", "regret")
+PHASES, SHARE = ("offline", "online", "regret"), "Phases done"
 
 
 @dataclass
@@ -33,6 +33,7 @@ class Trial:
     score: float | None = None
     trouble: str = ""  # Why there is no score.
     curve: dict[float, float] = field(default_factory=dict)
+    axis: str = "Step"
     switch: float | None = None  # The step at which fine-tuning began.
     regret: float | None = None
     chosen: dict[str, Any] = field(default_factory=dict)  # What the user chose, which sets it apart on any dataset.
@@ -144,13 +145,16 @@ def _of_table(path: Path) -> Iterator[Trial]:
         if all(place in repeat for repeat in repeats):
             repeats.append({})
         next(repeat for repeat in repeats if place not in repeat)[place] = score
+    axis = SHARE if plain(names.get("step", "")) == "index" else "Step"
     for (algorithm, dataset, seed), repeats in points.items():
-        yield from (_from_points(Trial(algorithm, dataset, seed, str(path)), one) for one in repeats)
+        yield from (_from_points(Trial(algorithm, dataset, seed, str(path), axis=axis), one) for one in repeats)
 
 
 def _from_points(trial: Trial, points: dict[tuple[int, float], float]) -> Trial:
     """Online steps that begin anew follow the offline ones. The score is the last."""
     offline, online, regret = ({s: x for (p, s), x in sorted(points.items()) if p == k} for k in range(len(PHASES)))
+    if trial.axis == SHARE:  # Evaluations that are only numbered need not be equally far apart in two runs.
+        offline, online = ({n / len(x): y for n, y in enumerate(x.values(), 1)} for x in (offline, online))
     switch = max(offline) if offline and online else None
     shift = switch + (not min(online)) if switch is not None and min(online) <= switch else 0
     curve = offline | {step + shift: score for step, score in online.items()}

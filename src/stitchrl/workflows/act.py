@@ -88,11 +88,18 @@ def _read(policy: Any, source: Source, given: Columns) -> tuple[Log, Schema]:
     }
     optional = {part: before.pop(part, ()) for part in ("episode", "time", "actions", "reward")}
     for part, wanted in optional.items() if remembers else ():
-        before |= (
-            {part: wanted}
-            if _has(wanted, names) or (part in ("episode", "time") and len(source.query("1", "LIMIT 2")) > 1)
-            else {}
-        )
+        if _has(wanted, names):
+            before[part] = wanted
+        elif (
+            wanted
+            and part in ("episode", "time")
+            and not getattr(given, part)
+            and len(source.query("1", "LIMIT 2")) > 1
+        ):
+            raise UserError(
+                f"This policy remembers earlier steps, and {source.label} lacks its {part} column, {wanted!r}. Name "
+                f"another with --{part}, or if the rows are one episode in order, give --{part} none."
+            )
     parts = dict.fromkeys(
         ("episode", "time", "actions", "reward", "mask", "terminated", "truncated", "probability"), "none"
     )

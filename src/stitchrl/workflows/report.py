@@ -13,7 +13,10 @@ MAX_RESAMPLES = 1_000_000
 
 
 def make_report(runs: Any, *, out: str | Path | None = None, resamples: int = statistics.RESAMPLES) -> Result:
-    """`runs` are runs, sweeps, folders that hold them, or tables of scores: one, or a list."""
+    """`runs` are runs, sweeps, folders that hold them, or tables of scores: one, or a list.
+
+    In the result, an algorithm with one arm goes by its own name, and `labels` has any fuller one that the page shows.
+    """
     if not 100 <= resamples <= MAX_RESAMPLES:
         raise UserError(f"--resamples must be from 100 to {MAX_RESAMPLES:,}, not {resamples}.")
     given = runs if isinstance(runs, list | tuple) else [runs]
@@ -27,4 +30,6 @@ def make_report(runs: Any, *, out: str | Path | None = None, resamples: int = st
     files.refuse_existing(*(folder / name for name in contents))
     for name, content in contents.items():
         files.write(folder / name, content)
+    short = grouping.short_names(cells)
+    numbers = grouping.renamed(numbers, short) | {"labels": {name: arm for arm, name in short.items()}}
     return Result(numbers, page=str(folder / page.PAGE), files=[str(folder / name) for name in contents])

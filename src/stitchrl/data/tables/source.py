@@ -47,6 +47,8 @@ class Source:
         self.label, self.kind = str(self.path or "The table"), kind_of(self.path) if self.path else "frame"
         self.columns, self.types, self.delimiter, self._decimal = dict[str, str](), dict[str, str](), ",", decimal
         self._file = literal(re.sub(r"[*?\[]", r"[\g<0>]", str(self.path and self.path.absolute())))
+        if self.kind is None:
+            raise UserError(f"{self.label} is not a table. The names of those end in .csv, .tsv, .parquet or .jsonl.")
         if self.path and not self.path.stat().st_size:
             raise UserError(f"{self.label} is empty (0 bytes). Export it again.")
         with self.explaining():

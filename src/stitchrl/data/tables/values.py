@@ -172,7 +172,8 @@ class Log:
     def written(self, name: str, row: int) -> str:
         source, own = self.place(row)
         text = source.text(matching((name,), list(source.columns), source.label)[0])
-        return repr(str(source.query(text, f"LIMIT 1 OFFSET {own}")[0][0])[:60])
+        value = source.query(text, f"LIMIT 1 OFFSET {own}")[0][0]
+        return "nothing" if value is None else repr(value[:60])
 
 
 def _hashed(text: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
+from ... import processes
 from ...errors import UserError
 from ..replayed import Outcome, Replayed
 from .roads import ROADS, Road
@@ -29,9 +30,7 @@ class Simulator:
     def __init__(self, name: str) -> None:
         self.name, self.worker = name, None
         if not _in_use.acquire(blocking=False):
-            import loky
-
-            self.worker = loky.ProcessPoolExecutor(1)
+            self.worker = processes.pool(1, {})
         self.close = weakref.finalize(self, self.worker.shutdown if self.worker else _in_use.release)
 
     def __call__(self, method: str, *arguments: Any) -> Any:

@@ -1,5 +1,6 @@
 """What a worker does with jobs: check them, time them, and run them. JAX is loaded only here, in the worker."""
 
+import gc
 import importlib
 import json
 import os
@@ -81,6 +82,7 @@ def run(folder: SweepFolder, job: Job, needs_gpu: bool = False) -> None:
             traceback.print_exc()
             reason = str(error) if isinstance(error, UserError | DivergedError) else f"{type(error).__name__}: {error}"
             files.write(folder.log(job.name, "failed"), reason)
+    gc.collect()  # The worker goes on to another dataset.
 
 
 def _train(folder: SweepFolder, job: Job, needs_gpu: bool) -> None:

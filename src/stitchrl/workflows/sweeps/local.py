@@ -2,32 +2,14 @@
 
 import os
 import signal
-import sys
-import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import suppress
 from typing import Any
 
-import loky
 import numpy as np
 
-from ... import machine
-
-
-def _settle(cores: list[int], parent: int, command: list[str]) -> None:
-    def outlive_no_one() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
-        os.kill(os.getpid(), signal.SIGTERM)
-
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, cores)
-    sys.argv = command
-    os.dup2(2, 1)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The sweep passes Ctrl-C on, once.
-    threading.Thread(target=outlive_no_one, daemon=True).start()
+from ... import machine, processes
 
 
 class Workers:
@@ -42,11 +24,7 @@ class Workers:
 
     def _pool(self, slot: int) -> Any:
         if slot not in self.pools:
-            arguments, threads = (
-                (self.shares[slot], os.getpid(), sys.argv),
-                machine.thread_limits(len(self.shares[slot])),
-            )
-            self.pools[slot] = loky.ProcessPoolExecutor(1, initializer=_settle, initargs=arguments, env=threads)
+            self.pools[slot] = processes.pool(1, machine.thread_limits(len(self.shares[slot])), self.shares[slot])
         return self.pools[slot]
 
     def each(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[tuple[int, Future]]:
@@ -58,7 +36,7 @@ class Workers:
                 self.busy[self._pool(slot).submit(function, item)] = number, slot
             for future in wait(self.busy, return_when=FIRST_COMPLETED).done:
                 number, slot = self.busy.pop(future)
-                if isinstance(future.exception(), loky.BrokenProcessPool):
+                if isinstance(future.exception(), BrokenExecutor):
                     self.pools.pop(slot).shutdown()
                 free.append(slot)
                 yield number, future
