@@ -55,6 +55,8 @@ def test_grids_draws_and_suites():
     assert {job.point["batch_size"] for job in jobs} == {1, 2, 3}
     sizes = {name: len(plan.read({"suite": name}, "")[0]) for name in ("ogbench", "corl", "corl-finetune")}
     assert sizes == {"ogbench": 85 * 6, "corl": 30 * 10, "corl-finetune": 10 * 6}
+    for given, steps in (({"steps": 5}, 1_000_000), ({"online_steps": 7}, 7)):
+        assert plan.read({"suite": "corl-finetune", "settings": given}, "")[0][0].arguments["online_steps"] == steps
 
 
 @pytest.mark.parametrize(

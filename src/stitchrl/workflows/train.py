@@ -181,11 +181,12 @@ def _changed(
     choice: configure.Choice, data: Dataset | None, preset: str, wanted: dict[str, Any], *resolved: Any
 ) -> dict[str, Any]:
     """The settings that the user gave, where they differ from the preset's."""
+    online = {"online_steps": resolved[1].online_steps}  # It chooses between two presets.
     usual, now = (
         settings_module.flatten(learner) | settings_module.flatten(run)
-        for learner, run in (configure.resolve(choice, data, preset, {}), resolved)
+        for learner, run in (configure.resolve(choice, data, preset, online), resolved)
     )
-    usual["schedule_steps"] = now["steps"]
+    usual |= {"schedule_steps": now["steps"], "online_steps": 0}
     return {name: now[name] for name in wanted if name in now and now[name] != usual.get(name)}
 
 

@@ -75,7 +75,8 @@ def read(written: Mapping[str, Any], where: str) -> tuple[list[Job], Cluster, st
     """The jobs, what they ask of a cluster, and any `out`. Whether each can train is not yet checked."""
     top = _entries(written, KEYS, where)
     if suite := top.get("suite"):
-        top = _suite(suite) | top
+        usual = _suite(suite)
+        top = usual | top | {"settings": usual["settings"] | _mapping(top, "settings")}
     if ("script" in top) == ("algorithms" in top) or not (top.get("script") or top.get("datasets")):
         raise UserError(f"{where} needs algorithms and datasets, or a suite, or a script. See docs/sweeps.md.")
     first, count = (settings.convert(key, top.get(key, default), int) for key, default in (("seed", 0), ("seeds", 1)))
@@ -129,8 +130,7 @@ def _suite(name: Any) -> dict[str, Any]:
     ]
     tuned = {"online_steps": 1_000_000} if online else {}
     algorithms = [
-        {"name": "bc", "settings": {"top_fraction": 0.1}} if name == "bc_10" else {"name": name, "settings": tuned}
-        for name in rows[0].scores
+        {"name": "bc", "settings": {"top_fraction": 0.1}} if name == "bc_10" else name for name in rows[0].scores
     ]
     return {"algorithms": algorithms, "datasets": [row.dataset for row in rows], "seeds": seeds} | {"settings": tuned}
 
