@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import socket
@@ -14,6 +15,7 @@ import stitchrl
 from stitchrl.cli.main import main
 
 QUICK = "jax_disable_most_optimizations"
+gc.set_threshold(50_000, 20, 20)  # Tracing makes millions of objects, and JAX keeps most of them.
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -125,6 +125,7 @@ def test_a_script_gets_its_flags_as_text_and_is_run_again_when_its_neighbour_cha
         failed, good = stitchrl.sweep(sweep).runs
         assert "status 3" in failed["error"]
         assert Path(good["out"], "seen").read_text() == f"{value} a b; $(c) 5"
+    assert [run["state"] for run in stitchrl.make_report("runs/sweep").unfinished] == [f"failed: {failed['error']}"]
 
 
 def test_a_sweep_that_is_killed_ends_as_an_unbroken_one():

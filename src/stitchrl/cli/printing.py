@@ -58,9 +58,10 @@ def text(command: str, result: Any) -> str:
 
 
 def _sweep(result: dict[str, Any]) -> str:
-    keys = ["algorithm", "dataset", "settings", "seeds", "state", "score", "error"]
+    keys = ["algorithm", "dataset", "source", "preset", "settings", "seeds", "state", "score", "error"]
     keys = [key for key in keys if any(run[key] not in (None, "", {}) for run in result["runs"])]
-    rows = [keys, *([_cell(run[key]) for key in keys] for run in result["runs"])]
+    runs = (run | {"source": SOURCES.get(run["source"])} for run in result["runs"])
+    rows = [keys, *([_cell(run[key]) for key in keys] for run in runs)]
     counts = ", ".join(f"{result[state]:,} {state}" for state in ("done", "failed", "queued", "left") if result[state])
     last = f"{counts}, in {result['out']}" + " (the output of each is in logs/)" * bool(result["failed"])
     if seconds := result.get("estimated_seconds"):

@@ -58,10 +58,14 @@ def find(paths: list[Path]) -> list[Trial]:
             yield from _of_run(path, config)
         elif jobs := (sweep := SweepFolder(path)).jobs():
             for job in jobs:
-                trouble = sweep.failure(job["name"])
-                planned = _planned(path / job["name"], job["config"]) if job["config"] else ()
-                for trial in below(path / job["name"]) if (path / job["name"] / "config.yaml").exists() else planned:
-                    yield replace(trial, trouble=f"failed: {trouble}") if trouble and trial.trouble else trial
+                failure, folder = sweep.failure(job["name"]), path / job["name"]
+                found = [*below(folder)] if folder.is_dir() else []
+                if not found and job["config"]:
+                    found = _planned(folder, job["config"])
+                elif not (found or sweep.log(job["name"], "done").exists()):
+                    script, seed = Path(job["program"]).name, job["point"]["seed"]
+                    found = [Trial(script, job["dataset"], seed, str(folder), trouble="unfinished")]
+                yield from (replace(x, trouble=f"failed: {failure}") if failure and x.trouble else x for x in found)
         else:
             for folder in files.naturally(Path(entry) for entry in os.scandir(path) if entry.is_dir()):
                 yield from below(folder)

@@ -182,6 +182,7 @@ def _result(folder: SweepFolder, jobs: list[Job], queued: set[str]) -> Result:
         score = json.loads((path / "result.json").read_bytes())["score"] if done and not job.is_script else None
         facts = {"algorithm": job.config["algorithm"]["name"] if job.config else Path(job.program).name}
         facts |= {"dataset": job.dataset, "settings": job.point, "seeds": job.config.get("seeds"), "state": state}
+        facts |= {"source": (job.config.get("dataset") or {}).get("source"), "preset": job.config.get("preset")}
         runs.append(facts | {"score": score, "out": str(path), "error": error if state == "failed" else None})
     counts = {state: sum(run["state"] == state for run in runs) for state in ("done", "failed", "queued", "left")}
     return Result(out=str(folder.path), **counts, runs=runs)
