@@ -134,7 +134,7 @@ class Dataset:
             metadata["episodes"] = [metadata["episodes"][index] for index in np.flatnonzero(keep)]
         return replace(
             self,
-            observations=rows_of(self.observations, rows),
+            observations=from_leaves({name: _aligned(x, rows) for name, x in leaves(self.observations).items()}),
             actions=self.actions[rows],
             rewards=None if self.rewards is None else self.rewards[rows],
             extras={name: array[rows] for name, array in self.extras.items()},
@@ -210,3 +210,11 @@ def blocks(*arrays: Any) -> Iterator[slice]:
     rows = len(arrays[0])
     size = max(1, BLOCK_BYTES * rows // max(1, sum(array.nbytes for array in arrays)))
     return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
+
+
+def _aligned(array: np.ndarray, keep: np.ndarray) -> np.ndarray:
+    """A copy of the kept rows that starts on a multiple of 64 bytes, so that JAX shares it and makes no second one."""
+    rows = np.flatnonzero(keep)
+    raw = np.empty((size := len(rows) * array[:1].nbytes) + 64, np.uint8)
+    copy = raw[-raw.ctypes.data % 64 :][:size].view(array.dtype).reshape(len(rows), *array.shape[1:])
+    return np.take(array, rows, axis=0, out=copy, mode="clip")
