@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from .workflows.export import export
     from .workflows.generate import generate_dataset
     from .workflows.inspection import inspect_dataset
+    from .workflows.offline import evaluate_offline
     from .workflows.policies import load_policy
+    from .workflows.policy_set import make_policy_set, true_values
     from .workflows.report import make_report
     from .workflows.sweep import sweep
     from .workflows.train import train
@@ -30,16 +32,19 @@ __all__ = [
     "convert_dataset",
     "download_dataset",
     "evaluate",
+    "evaluate_offline",
     "export",
     "generate_dataset",
     "inspect_dataset",
     "load_dataset",
     "load_policy",
     "make_env",
+    "make_policy_set",
     "make_report",
     "make_vector_env",
     "sweep",
     "train",
+    "true_values",
 ]
 
 _VERBS = {
@@ -53,12 +58,16 @@ _VERBS = {
     "envs": ("make_env", "make_vector_env"),
     "evaluate": ("evaluate",),
     "generate": ("generate_dataset",),
+    "offline": ("evaluate_offline",),
+    "policy_set": ("make_policy_set", "true_values"),
     "policies": ("load_policy",),
     "train": ("train",),
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "ope":
+        return importlib.import_module(f"{__name__}.ope")
     for module, verbs in _VERBS.items():
         if name in verbs:
             return getattr(importlib.import_module(f"{__name__}.workflows.{module}"), name)

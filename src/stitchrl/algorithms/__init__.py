@@ -8,6 +8,7 @@ from ..data import (
     GoalBatch,
     Goals,
     GoalTransitions,
+    GuidedRollouts,
     Histories,
     ReturnTransitions,
     Rollout,
@@ -28,6 +29,8 @@ from .goal.gciql import GCIQL
 from .goal.gcivl import GCIVL
 from .goal.hiql import HIQL
 from .goal.qrl import QRL
+from .goal.saw import SAW
+from .offline.abm import ABM
 from .offline.awac import AWAC
 from .offline.awr import AWR
 from .offline.bc import BC
@@ -39,24 +42,29 @@ from .offline.cql import CQL
 from .offline.crr import CRR
 from .offline.dt import DT
 from .offline.edac import EDAC
+from .offline.fql import FQL
 from .offline.iql import IQL
 from .offline.lb_sac import LB_SAC
+from .offline.qc import QC
 from .offline.rebrac import ReBRAC
 from .offline.sac_n import SAC_N
 from .offline.spot import SPOT
 from .offline.td3_bc import TD3_BC
+from .online.d4pg import D4PG
+from .online.dapg import DAPG
 from .online.ppo import PPO
 from .online.sac import SAC
 from .protocol import Algorithm, Budget, Metrics, Phase, Trainable
 
-_GOAL = GCBC, GCIVL, GCIQL, QRL, CRL, HIQL
+_GOAL = GCBC, GCIVL, GCIQL, QRL, CRL, HIQL, SAW
 _CORL = BC, IQL, TD3_BC, AWAC, CQL, ReBRAC, SAC_N, EDAC, LB_SAC, DT, SPOT, Cal_QL
-_OTHERS = BCQ, BEAR, BRAC, AWR, CRR, Discrete_CQL, Discrete_BCQ, Discrete_Cal_QL, SAC, PPO
+_OTHERS = BCQ, BEAR, BRAC, AWR, CRR, ABM, FQL, QC, Discrete_CQL, Discrete_BCQ, Discrete_Cal_QL, SAC, PPO, D4PG, DAPG
 ALGORITHMS: dict[str, type] = {cls.__name__.lower(): cls for cls in (*_GOAL, *_CORL, *_OTHERS)}
 # The papers' names for an algorithm with one setting changed.
 ALIASES: dict[str, Any] = {"bc_10": BC(top_fraction=0.1), "brac_p": BRAC(penalty="policy"), "brac_v": BRAC()}
 
 __all__ = [
+    "ABM",
     "ALGORITHMS",
     "ALIASES",
     "AWAC",
@@ -68,8 +76,11 @@ __all__ = [
     "CQL",
     "CRL",
     "CRR",
+    "D4PG",
+    "DAPG",
     "DT",
     "EDAC",
+    "FQL",
     "GCBC",
     "GCIQL",
     "GCIVL",
@@ -77,9 +88,11 @@ __all__ = [
     "IQL",
     "LB_SAC",
     "PPO",
+    "QC",
     "QRL",
     "SAC",
     "SAC_N",
+    "SAW",
     "SPOT",
     "TD3_BC",
     "Algorithm",
@@ -95,6 +108,7 @@ __all__ = [
     "GoalTransitions",
     "Goals",
     "Greedy",
+    "GuidedRollouts",
     "Histories",
     "Jittered",
     "Metrics",

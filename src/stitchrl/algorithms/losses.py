@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import optax
 from jax import Array, lax, random
 
-from ..data import Batch
-from ..nn import Distribution
+from ..data import Batch, Dataset, Rollout, Transitions, Window
+from ..nn import Distribution, Values
+from ..nn.flow import Flow, OneStep
 from .protocol import Metrics
 
 
@@ -85,3 +87,53 @@ def quantile_loss(values: Array, target: Array) -> Array:
         return optax.huber_loss(error).mean()
     levels = (jnp.arange(count)[:, None] + 0.5) / count
     return jnp.mean(jnp.abs(levels - (error < 0)) * optax.huber_loss(error), axis=(0, 2)).sum()
+
+
+def n_step(batch: Window, discount: float) -> tuple[Array, Array]:
+    """Each window's discounted rewards, and the discount on the value of its last `next_obs`."""
+    reward = jnp.sum(batch.valid * batch.reward * discount ** jnp.arange(batch.valid.shape[1]), axis=1)
+    return reward, jnp.where(batch.terminated[:, -1], 0, discount ** batch.valid.sum(1))
+
+
+def value_range(dataset: Dataset, sampler: Transitions, discount: float) -> dict[str, Any]:
+    """`min_value` and `max_value`, for the atoms of a distributional critic."""
+    assert dataset.rewards is not None
+    rewards = sampler.reward_scale * dataset.rewards + sampler.reward_shift
+    to_go = dataset.returns_to_go(rewards, discount)
+    # An episode that was cut would have gone on, at the data's mean reward say. Leave a fifth to spare.
+    ongoing = float(rewards[dataset.logged].mean()) / max(1 - discount, 1e-3) * dataset.truncated.any()
+    low, high = min(float(to_go.min()), ongoing, 0), max(float(to_go.max()), ongoing, 0)
+    return {"min_value": 1.2 * low, "max_value": 1.2 * high + (low == high)}
+
+
+def distilled_loss(
+    actor: OneStep, flow: Flow, critics: Values, alpha: float, scale_q: bool, obs: Array, key: Array
+) -> tuple[Array, Metrics]:
+    """FQL's eq. 9: climb Q, while giving for each noise what the flow gives for it."""
+    noise = actor.noise(obs, key)
+    action = actor(obs, noise)
+    q, gap = critics(obs, action=jnp.clip(action, -1, 1)).mean(0), jnp.square(action - flow.carry(obs, noise)).mean()
+    loss = alpha * gap - (unit_scaled(q) if scale_q else q.mean())
+    return loss, {"actor_loss": loss, "distillation": gap, "q": q.mean()}
+
+
+def advantages(batch: Rollout, value: Array, next_value: Array, discount: float, trace_decay: float) -> Array:
+    """Generalised advantage estimation (Schulman et al. 2016, arXiv:1506.02438, eq. 16)."""
+    errors = batch.reward + discount * jnp.where(batch.terminated, 0, next_value) - value
+
+    def back(later: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
+        advantage = step[0] + discount * trace_decay * jnp.where(step[1], 0, later)
+        return advantage, advantage
+
+    return lax.scan(back, jnp.zeros_like(errors[0]), (errors, batch.ended), reverse=True)[1]
+
+
+def shuffled(count: int, size: int, epochs: int, key: Array) -> Array:
+    """Row numbers for minibatches, as `[batches, size]`. Each epoch leaves out the few rows that fill none."""
+    order = jax.vmap(lambda own: random.permutation(own, count))(random.split(key, epochs))
+    return order[:, : count - count % (size := min(size, count))].reshape(-1, size)
+
+
+def minibatches(rows: Any, size: int, epochs: int, key: Array) -> Any:
+    order = shuffled(len(jax.tree.leaves(rows)[0]), size, epochs, key)
+    return jax.tree.map(lambda x: x[order], rows)

@@ -55,7 +55,7 @@ class Phase:
     update: Callable[[Any, Any, Array], tuple[Any, Metrics]]
     enter: Callable[[Any], Any] | None = None  # Changes the state as the phase begins.
     scheduled: bool = False  # The updates depend on `steps`, so the phase cannot be extended.
-    explorer: Callable[[Any], Controller] | None = None  # From the state. It acts at temperature 1, with no memory.
+    explorer: Callable[[Any], Controller] | None = None  # From the state. It acts at temperature 1.
     online_share: float | None = None  # Of each batch. None: offline and online steps are drawn alike.
     warmup_steps: int = 0  # Before the first update.
     update_every: int = 1

@@ -14,6 +14,8 @@ from ..files import DISK_ERRORS, PATH_ERRORS, unused
 from . import printing
 from .parser import build, settings_in
 
+VERBS = {"report": "make_report", "ope": "evaluate_offline", "truth": "true_values", "policy-set": "make_policy_set"}
+
 
 def main(argv: list[str] | None = None) -> int:
     try:
@@ -56,6 +58,8 @@ def _run(argv: list[str]) -> int:
     if command == "act" and not arguments["out"]:
         table = Path(arguments["table"].removesuffix(".gz"))
         arguments["out"] = unused(Path(f"{table.stem}-actions{table.suffix}"))
+    if command == "ope" and not arguments["out"]:
+        arguments["out"] = unused(Path("ope"))
     if command == "train":
         arguments = {name: x for name, x in arguments.items() if x is not None or not name.endswith("steps")}
         settings = settings_in(rest)
@@ -83,5 +87,5 @@ def _call(command: str, arguments: dict[str, Any]) -> Any:
     if command == "collect":
         stitchrl.collect_dataset(**arguments)
         return stitchrl.inspect_dataset(arguments["out"])
-    verb = {"report": "make_report"}.get(command, command if command in stitchrl.__all__ else f"{command}_dataset")
+    verb = VERBS.get(command, command if command in stitchrl.__all__ else f"{command}_dataset")
     return getattr(stitchrl, verb)(**arguments)

@@ -34,6 +34,15 @@ COLUMNS = {  # What each flag takes, and what it means.
     "action-high": ("X+", "and the greatest"),
     "max-change": ("X+", "the most that an action may change in one step"),
 }
+POLICIES = "a run (all its snapshots), a saved policy, a folder of them, my_file.py:policy, random, or one of DOPE's"
+ESTIMATORS = "auto (default), blend, fqe, fqe_d, mb_ff, mb_ar, is, snis, dr, dice or vpm; the first ranks"
+SET_SIZES = {
+    "steps": "of the teacher, in the environment (default: 200,000)",
+    "offline-steps": "of each offline algorithm (default: 6,000)",
+    "data-steps": "in the logs (default: 200,000)",
+    "episodes": "for each truth (default: 50)",
+    "seed": "default: 0",
+}
 FORMAT = "ogbench, d4rl, minari, minari-arrow, minari-parquet or dqn-replay"
 SOURCE = "official (downloaded if need be) or generate: which copy of a published dataset (default: one that is here)"
 
@@ -109,6 +118,46 @@ def build() -> Parser:
     evaluate.add_argument("--dataset", help="the data to plan through, if it has moved since training")
     evaluate.add_argument("--algorithm", metavar="FILE.py:Class", help="the file with the policy's own layers")
     evaluate.add_argument("--out", metavar="DIR", help="also save the result as a run folder")
+
+    def policies(sub: Parser) -> None:
+        sub.add_argument("policies", metavar="POLICY", nargs="+", help=POLICIES)
+        sub.add_argument("--discount", type=float, metavar="G", help="default: the runs' own, or 0.99")
+        sub.add_argument("--temperature", type=float, metavar="T", help="1 samples from trained policies")
+        sub.add_argument("--seed", type=int, default=0, metavar="S")
+        sub.add_argument("--algorithm", metavar="FILE.py:Class", help="the file with the policies' own layers")
+
+    optional: dict[str, Any] = {"default": argparse.SUPPRESS}
+    ope = command(commands, "ope", "estimate policies' returns from logs alone, and say whether to trust that")
+    ope.add_argument("dataset", metavar="DATASET", help="a published name, a Minari id, a path or a pattern")
+    policies(ope)
+    ope.add_argument("--baseline", metavar="POLICY", help="the deployed policy, for a paired comparison")
+    ope.add_argument(
+        "--costs", nargs="+", metavar="NAME", help="columns or extras to estimate beside the reward", **optional
+    )
+    ope.add_argument("--estimator", nargs="+", metavar="NAME", help=ESTIMATORS, **optional)
+    ope.add_argument("--truth", metavar="FILE.json", help="from stitchrl truth: adds DOPE's metrics and plots")
+    ope.add_argument("--steps", type=int, metavar="N", help="updates of each network (default: from the data)")
+    ope.add_argument("--members", type=int, metavar="N", help="fits, each without a fold (default: 4)", **optional)
+    ope.add_argument("--hidden", type=int, nargs="+", metavar="N", help="default: 128 128", **optional)
+    ope.add_argument("--lr", type=float, metavar="X", help="default: 0.001", **optional)
+    ope.add_argument("--source", help=SOURCE)
+    ope.add_argument("--out", metavar="DIR", help="for the page and the result (default: ope, ope-2 and so on)")
+    columns(ope)
+
+    truth = command(commands, "truth", "measure policies' discounted returns in an environment")
+    policies(truth)
+    truth.add_argument("--env", help=f"{ENV} (default: the one they were trained for)")
+    truth.add_argument("--episodes", type=int, metavar="N", help="default: 100", **optional)
+    truth.add_argument("--horizon", type=int, metavar="N", help="count only the first N steps")
+    truth.add_argument("--out", metavar="FILE.json", help="save the result, for ope --truth")
+
+    made = command(commands, "policy-set", "train policies, record logs and measure truths, to test estimators on")
+    made.add_argument("env", metavar="ENV", help=ENV)
+    made.add_argument("--out", required=True, metavar="DIR", help="the same command resumes it")
+    for flag, meaning in SET_SIZES.items():
+        made.add_argument(f"--{flag}", type=int, metavar="N", help=meaning, **optional)
+    made.add_argument("--demonstrations", metavar="DATASET", help="teach with DAPG from these, and not with SAC")
+    made.add_argument("--discount", type=float, metavar="G", help="default: 0.995", **optional)
 
     sweep = command(commands, "sweep", "train every run that a file asks for, or those that are left")
     sweep.add_argument("file", metavar="FILE.yaml")

@@ -22,6 +22,17 @@ def text(command: str, result: Any) -> str:
         return _columns([list(result[0]), *([_cell(entry[key]) for key in result[0]] for entry in result)])
     if command in ("train", "evaluate"):
         return _columns(_scores(result))
+    if command == "ope":
+        from ..report import offline
+
+        lines = [*offline.summary(result), f"The page is {result['page']}"]
+        return f"{_columns(offline.rows_of(result))}\n\n{_columns([[line] for line in lines])}"
+    if command in ("truth", "policy-set"):
+        rows = [[_cell(x) for x in row.values()] for row in result["policies"]]
+        last = f"Over {result['episodes']:,} episodes in {result['env']}, at discount {result['discount']:g}."
+        if command == "policy-set":
+            last += f"\nNext: stitchrl ope {result['data']} {result['folder']} --truth {result['truth']}"
+        return f"{_columns([['policy', 'value', 'standard error', 'undiscounted'], *rows])}\n\n{last}"
     if command == "sweep":
         return _sweep(result)
     if command == "report":

@@ -61,6 +61,20 @@ class Experience:
     def forget(self) -> None:
         self.size = 0
 
+    def beginning(self) -> list[int]:
+        """The environments that have not yet acted in their episode."""
+        return [i for i, history in enumerate(self.histories) if not history]
+
+    def windows(self, first: np.ndarray, length: int) -> np.ndarray:
+        """`[windows, length, width]`, from one environment. The last known step repeats, and is marked as `ended`."""
+        column, wanted = self.layout.columns["ended"].start, first[:, None] + np.arange(length)
+        stops = (wanted >= self.size - 1) | (self._rows[np.minimum(wanted, self.size - 1), column] > 0)
+        stops[:, -1] = True
+        last = (first + stops.argmax(1))[:, None]
+        rows = self._rows.take(np.minimum(wanted, last), axis=0)
+        rows[..., column] = wanted >= last
+        return rows
+
     def step(self, count: int, actions: np.ndarray, extras: Arrays) -> None:
         """The next `count` environments act. `actions` and `extras` have a row for every environment."""
         first, at = self.steps % self.envs.num_envs, self.layout.columns

@@ -2,7 +2,16 @@
 
 from .dataset import Dataset, Provenance
 from .sampling import Batch, Demonstrations, GoalBatch, Goals, GoalTransitions, Sampler, Transitions
-from .sequences import Histories, ReturnTransitions, Rollout, Rollouts, SarsaTransitions, Window, Windows
+from .sequences import (
+    GuidedRollouts,
+    Histories,
+    ReturnTransitions,
+    Rollout,
+    Rollouts,
+    SarsaTransitions,
+    Window,
+    Windows,
+)
 from .spaces import Box, Discrete, MultiDiscrete
 
 __all__ = [
@@ -14,6 +23,7 @@ __all__ = [
     "GoalBatch",
     "GoalTransitions",
     "Goals",
+    "GuidedRollouts",
     "Histories",
     "MultiDiscrete",
     "Provenance",

@@ -7,7 +7,7 @@ import numpy as np
 from ..errors import UserError
 from .dataset import Dataset
 from .spaces import Box, declaration, leaves
-from .tables.columns import FOR_ANY_DATA, Columns, matching
+from .tables.columns import FOR_ANY_DATA, LIMITS, Columns, matching
 
 
 def with_fields(dataset: Dataset, columns: Columns) -> Dataset:
@@ -29,9 +29,7 @@ def with_fields(dataset: Dataset, columns: Columns) -> Dataset:
 
 
 def with_limits(dataset: Dataset, columns: Columns) -> Dataset:
-    given = {
-        name: getattr(columns, name) for name in ("action_low", "action_high", "max_change") if getattr(columns, name)
-    }
+    given = {name: getattr(columns, name) for name in LIMITS if getattr(columns, name)}
     if not given:
         return dataset
     if dataset.actions.dtype.kind != "f":

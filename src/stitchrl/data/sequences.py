@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import UserError
 from .dataset import Dataset
-from .sampling import Array, Batch, Index, Random, Rows, Sampler, Table, Transitions
+from .sampling import Array, Batch, Demonstrations, Index, Random, Rows, Sampler, Table, Transitions
 
 
 @dataclass(frozen=True)
@@ -108,6 +108,7 @@ class Rollout(NamedTuple):
     ended: Array  # By a termination or by the time limit.
     extras: dict[str, Array]  # What the explorer gave beside each action.
     mask: Array | None = None
+    logged: Batch | None = None  # From `GuidedRollouts`.
 
 
 @dataclass(frozen=True)
@@ -122,4 +123,11 @@ class Rollouts(Sampler[Rollout]):
     needs_rewards: ClassVar[bool] = True
 
 
-SAMPLERS = SarsaTransitions, ReturnTransitions, Windows, Histories, Rollouts
+@dataclass(frozen=True)
+class GuidedRollouts(Rollouts, Demonstrations):  # type: ignore[misc]
+    """Rollouts that each come with `size` of the dataset's actions. On the dataset alone, a batch is only those."""
+
+    needs_rewards: ClassVar[bool] = False
+
+
+SAMPLERS = SarsaTransitions, ReturnTransitions, Windows, Histories, Rollouts, GuidedRollouts

@@ -77,15 +77,19 @@ class Scorer:
         if needs_goal and not (self.goal_fields and compatible(fields, self.goal_fields)):
             raise UserError(f"{name} gives no observation as info['goal'], and the policy needs one. {cure}")
 
+    def batch_for(self, episodes: int) -> Any:
+        """As many environments as play that many at once, or as many as there can be."""
+        if (size := min(episodes, self.environment.widest)) != self.envs.num_envs:
+            self.envs.close()
+            self.envs = self.environment.make_batch(size)
+        return self.envs
+
     def __call__(self, policy: Policy, seed: int, step: int = 0) -> Score:
         """Each seed and training step has its own episodes. More episodes add to the same first ones."""
         task = np.repeat(np.arange(max(self.tasks, 1)), self.episodes)
         number = np.arange(len(task)) % self.episodes
         seeds, layout = episode_seeds(seed, step, task, number), getattr(self.envs, "layout", None)
-        size = min(len(seeds), self.environment.widest)
-        if size != self.envs.num_envs:
-            self.envs.close()
-            self.envs = self.environment.make_batch(size)
+        size = self.batch_for(len(seeds)).num_envs
         waves = [slice(first, first + size) for first in range(0, len(seeds), size)]
         played, traces = [], []
         for wave in waves:

@@ -36,6 +36,9 @@ class Gaussian(NamedTuple):
     def entropy(self) -> Array:
         return jnp.sum(jnp.broadcast_to(self.log_std, self.mean.shape) + 0.5 * math.log(2 * math.pi * math.e), axis=-1)
 
+    def tempered(self, temperature: Array) -> "Gaussian":
+        return Gaussian(self.mean, self.log_std + jnp.log(temperature))
+
     def restrict(self, allowed: Array | None) -> "Gaussian":
         """Continuous actions have no mask."""
         return self
@@ -62,6 +65,9 @@ class Squashed(NamedTuple):
         """An action and its log density, or `[count, ...]` of each."""
         raw = self.inner.sample(key) if count is None else self.inner.samples(key, count)
         return jnp.tanh(raw), self._density(raw)
+
+    def tempered(self, temperature: Array) -> "Squashed":
+        return Squashed(self.inner.tempered(temperature))
 
     def restrict(self, allowed: Array | None) -> "Squashed":
         return self

@@ -6,7 +6,8 @@ import equinox as eqx
 import jax.numpy as jnp
 from jax import Array, random
 
-from ..nn import MLP, Actor, Bilinear, Options, Spec, Values, features, static, to_sphere
+from ..nn import MLP, Actor, Bilinear, Gaussian, Options, Spec, Values, features, static, to_sphere
+from ..nn.flow import OneStep
 from ..nn.registry import saveable
 from ..nn.vision import Encoder
 from .base import View
@@ -28,6 +29,10 @@ class Controller(eqx.Module):
         """The memory, if this action was taken in place of the one that it has just given."""
         return memory
 
+    def distribution(self, view: View) -> Any:
+        """What it samples from at temperature 1, if it has no memory and can say."""
+        return None
+
 
 @saveable
 class Reactive(Controller):
@@ -36,12 +41,9 @@ class Reactive(Controller):
     actor: Any
 
     def step(self, memory: Arrays, view: View, key: Array, temperature: Array) -> tuple[Array, Arrays, Arrays]:
-        return self._distribution(view).sample(key, temperature), memory, {}
+        return self.distribution(view).sample(key, temperature), memory, {}
 
-    def probabilities(self, view: View) -> Array:
-        return jnp.exp(self._distribution(view).log_probs())
-
-    def _distribution(self, view: View) -> Any:
+    def distribution(self, view: View) -> Any:
         distribution = self.actor(view.obs) if view.goal is None else self.actor(view.obs, view.goal)
         return distribution if view.mask is None else distribution.restrict(view.mask)
 
@@ -58,6 +60,10 @@ class Jittered(Controller):
         action = self.actor(view.obs).mode()
         noise = jnp.clip(temperature * self.deviation * random.normal(key, action.shape), -self.limit, self.limit)
         return action + noise, memory, {}
+
+    def distribution(self, view: View) -> Any:
+        """It leaves out the limit on the noise."""
+        return Gaussian(self.actor(view.obs).mode(), jnp.log(self.deviation))
 
 
 @saveable
@@ -87,15 +93,52 @@ class Greedy(Controller):
 
 @saveable
 class BestOf(Controller):
-    """Draws `count` actions from `proposer(obs, key, count)`, and takes the one that the first critic values most."""
+    """Draws `count` actions from `proposer(obs, key, count)`, and takes the one that the critics value most."""
 
     proposer: Any
     critics: Values
     count: int = static()
+    combine: str = static("first")  # Or the critics' "mean" or "min".
+
+    def choose(self, obs: Array, key: Array) -> Array:
+        actions = self.proposer(obs, key, self.count)
+        q = self.critics(obs, action=actions)
+        best = (q[0] if self.combine == "first" else getattr(q, self.combine)(0)).argmax(0)
+        return actions[best] if obs.ndim == 1 else actions[best, jnp.arange(len(obs))]
 
     def step(self, memory: Arrays, view: View, key: Array, temperature: Array) -> tuple[Array, Arrays, Arrays]:
-        actions = self.proposer(view.obs, key, self.count)
-        return actions[self.critics(view.obs, action=actions)[0].argmax()], memory, {}
+        return self.choose(view.obs, key), memory, {}
+
+
+@saveable
+class FromNoise(Controller):
+    """The actor has no most likely action, so it samples at any temperature."""
+
+    actor: OneStep
+
+    def choose(self, obs: Array, key: Array) -> Array:
+        return self.actor.sample(obs, key)
+
+    def step(self, memory: Arrays, view: View, key: Array, temperature: Array) -> tuple[Array, Arrays, Arrays]:
+        return self.choose(view.obs, key), memory, {}
+
+
+@saveable
+class Chunked(Controller):
+    """`inner` gives `length` actions side by side, which are then taken in turn whatever is observed."""
+
+    inner: BestOf | FromNoise
+    length: int = static()
+    size: int = static()  # Of one action.
+
+    def start(self) -> Arrays:
+        return {"chunk.actions": jnp.zeros(self.length * self.size), "chunk.left": jnp.zeros(())}
+
+    def step(self, memory: Arrays, view: View, key: Array, temperature: Array) -> tuple[Array, Arrays, Arrays]:
+        going = memory["chunk.left"] > 0
+        chunk = jnp.where(going, memory["chunk.actions"], self.inner.choose(view.obs, key))
+        left = jnp.where(going, memory["chunk.left"], self.length) - 1
+        return chunk[: self.size], {"chunk.actions": jnp.roll(chunk, -self.size), "chunk.left": left}, {}
 
 
 @saveable
@@ -134,17 +177,17 @@ class Stacked(Controller):
 
 @saveable
 class SubgoalValues(eqx.Module):
-    """V(s, code(s, g)): the goal reaches the values only through a short code."""
+    """V(s, code(s, g)): the goal reaches the values only through a short code. An actor can stand in their place."""
 
     encoder: MLP
-    values: Values
+    values: Any
     spec: Spec = static()
     vision: Encoder | None = None
 
     def code(self, obs: Array, goal: Array) -> Array:
         return to_sphere(self.encoder(self.spec.join(*features(self.vision, obs, goal))))
 
-    def __call__(self, obs: Array, goal: Array) -> Array:
+    def __call__(self, obs: Array, goal: Array) -> Any:
         return self.values(obs, self.code(obs, goal))
 
 

@@ -1,6 +1,7 @@
-"""Any Python callable as a policy, PyTorch modules included."""
+"""Policies that were not trained here: any Python callable, PyTorch modules included, and uniform noise."""
 
 import inspect
+import math
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.spaces import leaves, nest
+from ..data.spaces import ActionSpace, Box, Discrete, leaves, nest
 from ..errors import UserError
 from .base import Extras, Memory, Policy, View
 
@@ -80,3 +81,51 @@ class CallablePolicy(Policy):
         if actions.dtype.kind not in "biuf" or actions.squeeze().shape != np.empty(shape).squeeze().shape:
             raise UserError(f"The policy returned {actions.dtype} {actions.shape}; actions here have shape {shape}.")
         return actions.reshape(shape)
+
+
+class Chances(Policy):
+    """A callable that gives the probability of each discrete option, in place of an action."""
+
+    def __init__(self, function: Callable[..., Any], space: Discrete) -> None:
+        self.inner, self.space = CallablePolicy(function, (space.size,)), space
+
+    def fits(self, view: View) -> bool:
+        try:
+            self.inner.step({}, view, np.zeros((len(view.reward), 2), np.uint32))
+        except UserError:
+            return False
+        return self.space.size > 1
+
+    def step(self, memory: Memory, view: View, keys: np.ndarray) -> tuple[np.ndarray, Memory, Extras]:
+        chances = self.inner.step(memory, view, keys)[0].astype(float)
+        if (bad := ~((chances >= 0).all(1) & (np.abs(chances.sum(1) - 1) < 1e-3))).any():
+            raise UserError(
+                f"The policy gave {chances[bad.argmax()]}, and probabilities must be from 0 to 1 and sum to 1."
+            )
+        return _drawn(chances, keys)[:, 0] + self.space.start, memory, {"probabilities": chances}
+
+
+class Uniform(Policy):
+    """Every allowed action is as likely as any other."""
+
+    def __init__(self, space: ActionSpace) -> None:
+        self.space = space
+
+    @property
+    def actions(self) -> ActionSpace:
+        return self.space
+
+    def step(self, memory: Memory, view: View, keys: np.ndarray) -> tuple[np.ndarray, Memory, Extras]:
+        space, count = self.space, len(keys)
+        if isinstance(space, Box):
+            actions = np.random.default_rng(keys[0]).uniform(space.low, space.high, (count, space.size))
+            return actions, memory, {"log_density": np.full(count, -space.size * math.log(2))}
+        allowed = np.ones((count, space.size)) if view.mask is None else (view.mask > 0) + 1e-30
+        parts = [x / x.sum(1, keepdims=True) for x in np.split(allowed, np.cumsum(space.choices)[:-1], axis=1)]
+        actions = np.hstack([_drawn(part, keys + number) for number, part in enumerate(parts)]) + space.start
+        return actions.reshape(count, *space.shape), memory, {"probabilities": np.hstack(parts)}
+
+
+def _drawn(chances: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    sums = chances.cumsum(1)
+    return (sums < sums[:, -1:] * np.random.default_rng(keys[0]).random((len(keys), 1))).sum(1, keepdims=True)

@@ -16,7 +16,7 @@ from ..data.spaces import ActionSpace, Box, Discrete, Fields, MultiDiscrete
 from ..errors import UserError
 from ..nn.registry import saveable
 from .base import Extras, Memory, Policy, View
-from .controllers import Controller, Reactive
+from .controllers import Controller
 
 # Rows are evaluated this many at a time, padded. One shape compiles once, and gives a row the same action in any batch.
 BLOCK = 32
@@ -103,7 +103,8 @@ class LearnedPolicy(Policy):
     noise: float = 0.0  # The deviation of Gaussian noise on continuous actions, on the ±1 scale.
     about: dict[str, Any] = field(default_factory=dict)  # JSON: where it came from, and how it is scored.
     goal_columns: tuple[int, ...] = ()
-    explains: bool = False  # `step` gives the extra `probabilities`, for discrete actions.
+    explains: bool = False  # `step` gives the extras that `act_once` describes.
+    block: int = BLOCK
 
     @property
     def is_random(self) -> bool:
@@ -128,7 +129,7 @@ class LearnedPolicy(Policy):
         mask = None if view.mask is None or isinstance(self.actions, Box) else np.asarray(view.mask, bool)
         if mask is not None and mask.shape != (len(obs), self.actions.size):
             raise UserError(f"A mask for {self.actions} has {self.actions.size} entries, not shape {mask.shape[1:]}.")
-        return _in_blocks(self._step, (memory, View(obs, goal, reward, mask, view.taken), keys))
+        return _in_blocks(self._step, (memory, View(obs, goal, reward, mask, view.taken), keys), self.block)
 
     def distance(self, obs: np.ndarray, goals: np.ndarray) -> np.ndarray:
         """The learned number of steps from each of `obs` to its own goal. Both are `[rows, width]` float32."""
@@ -179,7 +180,11 @@ def act_once(
     key_data: Any,
     explains: bool,
 ) -> tuple[Array, dict[str, Array], dict[str, Array]]:
-    """From a raw observation to an action in the user's units. `explains` adds each discrete option's probability."""
+    """From a raw observation to an action in the user's units.
+
+    `explains` gives other extras: each discrete option's `probabilities` at temperature 1, or the `log_density`, on the
+    ±1 scale, of a continuous action that was taken, where the controller has one.
+    """
     key, noise_key = random.split(random.wrap_key_data(key_data, impl="threefry2x32"))
     past, space, raw = {name: memory[name] for name in units.start()}, units.actions, view.obs
     if units.history:
@@ -192,11 +197,8 @@ def act_once(
     action, memory, extras = controller.step({k: x for k, x in memory.items() if k not in past}, view, key, temperature)
     if isinstance(space, Box):
         action = jnp.clip(action, -1, 1) + noise * random.normal(noise_key, action.shape)
-    elif explains:
-        certain = jnp.concatenate([x == jnp.arange(n) for x, n in zip(action.reshape(-1), space.choices, strict=True)])
-        extras = {
-            "probabilities": controller.probabilities(view) if isinstance(controller, Reactive) else certain * 1.0
-        }
+    if explains:
+        extras = _explanation(controller.distribution(view), units, temperature, view.taken, action)
     action = units.raw_action(action)
     if isinstance(space, Box) and units.max_change:
         last, limit = past["past.actions"][-1], np.array(units.max_change, np.float32)
@@ -209,6 +211,17 @@ def act_once(
         past["past.actions"] = jnp.vstack([past["past.actions"][1:], taken.reshape(1, -1)])
         past["past.known"] = jnp.append(past["past.known"][1:], 1.0)
     return action, memory | past, extras
+
+
+def _explanation(distribution: Any, units: Units, temperature: Any, taken: Any, action: Array) -> dict[str, Array]:
+    if isinstance(units.actions, Box):
+        if distribution is None or taken is None:
+            return {}
+        return {"log_density": distribution.tempered(temperature).log_prob(units.action(taken))}
+    if distribution is not None:
+        return {"probabilities": jnp.exp(distribution.log_probs())}
+    options = zip(action.reshape(-1), units.actions.choices, strict=True)
+    return {"probabilities": jnp.concatenate([x == jnp.arange(n) for x, n in options]) * 1.0}
 
 
 def _distance(steps_between: Any, units: Units, obs: Array, goals: Array) -> Array:

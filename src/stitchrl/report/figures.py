@@ -39,7 +39,7 @@ def plots_of(summary: dict[str, Any], cells: Cells) -> list[Plot]:
         iqm, scores = summary["aggregates"][arm]["iqm"], [cell["score"] for cell in summary["scores"][arm].values()]
         return iqm is None, -(np.mean(scores) if iqm is None else iqm)
 
-    styles = _styles(sorted((arm for arm in cells if summary["scores"][arm]), key=rank)[:MOST_ARMS])
+    styles = styles_for(sorted((arm for arm in cells if summary["scores"][arm]), key=rank)[:MOST_ARMS])
     cut = f" The leading {MOST_ARMS} are shown." * (len(cells) > MOST_ARMS)
     ranked = {arm: summary["aggregates"][arm] for arm in styles if summary["aggregates"][arm]["iqm"] is not None}
     labels = [textwrap.fill(arm, 26) for arm in ranked]
@@ -52,7 +52,7 @@ def plots_of(summary: dict[str, Any], cells: Cells) -> list[Plot]:
         own = {arm: [t for t in cells[arm].get(name, ()) if len(t.curve) > 1 and not t.trouble] for arm in styles}
         curves |= {name: partial(_curves, own, styles)} if any(own.values()) else {}
     profiles, budgets = summary["profiles"], summary["expected_online_performance"]
-    searched = _styles(list(dict.fromkeys(name for row in budgets.values() for name in row)))
+    searched = styles_for(list(dict.fromkeys(name for row in budgets.values() for name in row)))
     plots = [
         Plot("aggregates", "Aggregates", cut, intervals, {}, (left + 2.0, tall), left),
         Plot(
@@ -81,7 +81,7 @@ def plots_of(summary: dict[str, Any], cells: Cells) -> list[Plot]:
     return [plot for plot in plots if plot.panels]
 
 
-def _styles(names: list[str]) -> dict[str, dict[str, str]]:
+def styles_for(names: list[str]) -> dict[str, dict[str, str]]:
     return {
         name: {"color": COLOURS[n % len(COLOURS)], "linestyle": "solid" if n < len(COLOURS) else "dashed"}
         for n, name in enumerate(names)

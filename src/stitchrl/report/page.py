@@ -33,12 +33,12 @@ def contents(summary: dict[str, Any], cells: Cells) -> dict[str, str | bytes]:
         warnings.filterwarnings("ignore", "Glyph")  # The browser has its own fonts.
         for plot in figures.plots_of(summary, cells):
             found[f"{plot.key}.pdf"] = figures.drawn(plot, list(plot.panels), "pdf")
-            sections[plot.key] = (sections[plot.key] or f"<h2>{plot.title}</h2>") + _plot(plot)
+            sections[plot.key] = (sections[plot.key] or f"<h2>{plot.title}</h2>") + shown(plot)
     page = html.page("Results", "".join(sections.values()) + _videos(cells))
     return found | tables.csv_files(summary) | {PAGE: page}
 
 
-def _plot(plot: figures.Plot) -> str:
+def shown(plot: figures.Plot) -> str:
     keys = (
         f'<span class=key><i style="border-top: 3px {style["linestyle"]} {style["color"]}"></i>{escape(name)}</span>'
         for name, style in plot.legend.items()

@@ -15,7 +15,7 @@ from jax import Array, lax, random
 from ..algorithms.protocol import Algorithm, Budget, Metrics, Phase, phases_of
 from ..data.dataset import Dataset
 from ..data.sampling import Batch, Index, Rows, Table
-from ..data.sequences import Rollout, Rollouts
+from ..data.sequences import Rollout, Rollouts, Window, Windows
 from ..errors import UserError
 from ..nn import Spec, precision, vision
 from ..policies.base import View
@@ -127,7 +127,9 @@ class Engine:
         """Finding them runs the algorithm's code once, without compiling it."""
 
         def metrics(phase: Phase, data: Data | None, key: Array) -> Metrics:
-            batch = self.gather(data, self.draw(data, key)) if data else self._blank_batch(phase, key)
+            batch = data and self.gather(data, self.draw(data, key))
+            if phase.explorer and (not data or isinstance(self.algorithm.batch, Rollouts)):
+                batch = self._blank_batch(phase, batch, key)
             return self.update(self._first_state(key), batch, key, self._with_floats(phase, data))[1]
 
         def names() -> dict[Phase, list[str]]:
@@ -138,19 +140,22 @@ class Engine:
         self.takes_floats = False
         return names()
 
-    def _blank_batch(self, phase: Phase, key: Array) -> Any:
-        """With no dataset, a batch of the shapes that the environment will give."""
+    def _blank_batch(self, phase: Phase, logged: Batch | None, key: Array) -> Any:
+        """A batch of the shapes that the environment will give."""
         sampler, spec = self.algorithm.batch, self.spec
-        lead = (sampler.length, sampler.envs) if isinstance(sampler, Rollouts) else (sampler.size,)
+        lead = (sampler.size, sampler.length) if isinstance(sampler, Windows) else (sampler.size,)
+        lead = (sampler.length, sampler.envs) if isinstance(sampler, Rollouts) else lead
         obs, flag = jnp.zeros((*lead, spec.obs_size)), jnp.zeros(lead, bool)
         action = jnp.zeros((*lead, *self.units.actions.shape), int if spec.discrete else float)
+        if isinstance(sampler, Windows):
+            return Window(obs, action, flag * 1.0, obs, flag, flag, flag * 0)
         if not isinstance(sampler, Rollouts):
             return Batch(obs, action, flag * 1.0, obs, flag, to_go=flag * 1.0)
         assert phase.explorer
-        extras = phase.explorer(self._first_state(key)).step({}, View(obs[0, 0]), key, jnp.ones(()))[2]
-        return Rollout(
-            obs, action, flag * 1.0, obs, flag, flag, {k: jnp.zeros(lead + x.shape) for k, x in extras.items()}
-        )
+        explorer = phase.explorer(self._first_state(key))
+        extras = explorer.step(explorer.start(), View(obs[0, 0]), key, jnp.ones(()))[2]
+        extras = {name: jnp.zeros(lead + x.shape) for name, x in extras.items()}
+        return Rollout(obs, action, flag * 1.0, obs, flag, flag, extras, logged=logged)
 
     @cached_property
     def shapes(self) -> Carry:
@@ -191,9 +196,9 @@ class Engine:
         arguments = carries, self.data, np.array(seeds, np.uint32), np.int32(step), np.int32(count)
         return self.run((phase, len(seeds)), together, *arguments)
 
-    def validate(self, state: Any, seed: int, step: int) -> dict[str, float]:
+    def validate(self, state: Any, seed: int, step: int, held_out: Data | None = None) -> dict[str, float]:
         """The metrics of updates on held-out batches. The updates themselves are dropped, and never computed."""
-        if not self.validation:
+        if not (held_out := held_out or self.validation):
             return {}
         phase = self.phase_at(step - 1)
 
@@ -205,7 +210,7 @@ class Engine:
             return jax.tree.map(jnp.mean, lax.map(one, _validation_keys(seed, step)))
 
         clock = np.uint32(seed), np.int32(step)
-        data = self.holding(self.validation, _validation_keys, *clock)
+        data = self.holding(held_out, _validation_keys, *clock)
         return {name: float(x) for name, x in self.run(("validate", phase), metrics, state, data, *clock).items()}
 
     def draw(self, data: Data, key: Array) -> tuple[Rows, Array | None]:

@@ -12,7 +12,7 @@ from jax import Array
 
 from ..algorithms.protocol import Phase
 from ..collect.experience import Experience, Layout
-from ..data import Batch, Rollout, Rollouts
+from ..data import Batch, Rollout, Rollouts, Window, Windows
 from ..data.spaces import Fields
 from ..policies import View
 from ..policies.learned import act
@@ -26,18 +26,23 @@ class Interaction:
         self.engine, self.phase, self.sampler = engine, engine.phases[-1], engine.algorithm.batch
         self.structure, self.seed = jax.tree.structure(engine.shapes), np.uint32(seed)
         envs, to_go = make_envs(getattr(self.sampler, "envs", 1)), getattr(self.sampler, "to_go", None)
-        obs = np.zeros((envs.num_envs, engine.spec.obs_size), np.float32)
-        extras = jax.eval_shape(self._act, jax.tree.leaves(engine.shapes), obs, None, np.zeros(2, np.uint32))[1]
+        obs, leaves = np.zeros((envs.num_envs, engine.spec.obs_size), np.float32), jax.tree.leaves(engine.shapes)
+        self.first = jax.device_get(engine.run("start", lambda: self._explorer(_zeros(leaves)).start()))
+        self.memory = {name: np.repeat(x[None], envs.num_envs, 0) for name, x in self.first.items()}
+        extras = jax.eval_shape(self._act, leaves, self.memory, obs, None, np.zeros(2, np.uint32))[2]
         shapes, to_go = (
             {name: x.shape[1:] for name, x in extras.items()},
             to_go and partial(to_go, discount=engine.discount),
         )
         self.experience = Experience(envs, fields, engine.units.actions, seed, shapes, to_go)
-        self.state = self.experience.state
-        if stored and not self.experience.resume(stored):
-            print(
-                "Note: the environment did not repeat its episode from its seed, so a new one begins.", file=sys.stderr
-            )
+        if stored:
+            self.memory = {name: stored[f"memory/{name}"].copy() for name in self.memory}
+            if not self.experience.resume(stored):
+                note = "Note: the environment did not repeat its episode from its seed, so a new one begins."
+                print(note, file=sys.stderr)
+
+    def state(self) -> dict[str, np.ndarray]:
+        return self.experience.state() | {f"memory/{name}": x for name, x in self.memory.items()}
 
     def advance(self, carry: Carry, step: int, count: int) -> Carry:
         """Make `count` steps. The carry travels as a list of arrays: taking it apart for each call would cost more."""
@@ -48,9 +53,13 @@ class Interaction:
             turn = experience.steps % envs
             clock = np.array([self.seed, step - turn], np.uint32)
             if drawn is None or turn == 0:
-                drawn = run("act", self._act, leaves, experience.obs, experience.mask, clock)
+                for name, array in self.memory.items():
+                    array[experience.beginning()] = self.first[name]
+                drawn = run("act", self._act, leaves, self.memory, experience.obs, experience.mask, clock)
             taken = min(envs - turn, end - step)
-            experience.step(taken, np.asarray(drawn[0]), {name: np.asarray(x) for name, x in drawn[1].items()})
+            experience.step(taken, np.asarray(drawn[0]), {name: np.asarray(x) for name, x in drawn[2].items()})
+            for name, array in self.memory.items():
+                array[turn : turn + taken] = np.asarray(drawn[1][name])[turn : turn + taken]
             step += taken
             if updates_in(self.phase, experience.steps - taken, experience.steps):
                 clock = np.array([self.seed, step - 1], np.uint32)
@@ -65,7 +74,9 @@ class Interaction:
             experience.forget()
             return rows
         rng, data = np.random.default_rng([int(self.seed), step]), self.engine.dataset
-        rows = experience.rows.take(rng.integers(experience.size, size=size), axis=0)
+        drawn = rng.integers(experience.size, size=size)
+        windows = isinstance(self.sampler, Windows)
+        rows = experience.windows(drawn, self.sampler.length) if windows else experience.rows.take(drawn, axis=0)  # type: ignore[attr-defined]
         if data is not None:
             share = self.phase.online_share
             online = (
@@ -74,29 +85,35 @@ class Interaction:
             rows[round(online) :] = np.nan
         return rows
 
-    def _act(self, leaves: list[Array], obs: Array, mask: Array | None, clock: Array) -> tuple[Array, dict[str, Array]]:
+    def _explorer(self, leaves: list[Array]) -> Any:
         assert self.phase.explorer
-        explorer = self.phase.explorer(jax.tree.unflatten(self.structure, leaves).state)
+        return self.phase.explorer(jax.tree.unflatten(self.structure, leaves).state)
+
+    def _act(self, leaves: list[Array], memory: Any, obs: Array, mask: Array | None, clock: Array) -> Any:
         keys = jax.random.key_data(jax.random.split(key_for(clock[0], EXPLORE, clock[1]), len(obs)))
-        actions, _, extras = act(
-            explorer, self.engine.units, 1.0, 0.0, ({}, View(obs, None, obs[:, 0] * 0, mask), keys)
-        )
-        return actions, extras
+        view = View(obs, None, obs[:, 0] * 0, mask)
+        return act(self._explorer(leaves), self.engine.units, 1.0, 0.0, (memory, view, keys))
 
     def _update(self, layout: Layout, leaves: list[Array], data: Any, rows: Array, clock: Array) -> list[Array]:
-        engine, steps, (seed, step) = self.engine, layout.unpack(jnp.nan_to_num(rows)), clock
+        engine, steps, (seed, step) = self.engine, layout.unpack(jnp.nan_to_num(rows).reshape(-1, layout.width)), clock
         steps |= {name: steps[name] > 0 for name in ("terminated", "ended", "mask", "next_mask") if name in steps}
         steps |= {name: engine.units.obs(steps[name]) for name in ("obs", "next_obs")}
         steps["action"] = engine.units.action(steps["action"].astype(int if engine.spec.discrete else float))
         steps["reward"] = self.sampler.reward_scale * steps["reward"] + self.sampler.reward_shift  # type: ignore[attr-defined]
         batch: Any = Batch(*(steps.get(name) for name in Batch._fields))
+        logged = data and engine.gather(data, engine.draw(data, key_for(seed, SAMPLE, step)))
+        if isinstance(self.sampler, Windows):
+            steps = {name: x.reshape(*rows.shape[:2], *x.shape[1:]) for name, x in steps.items()}
+            valid = jnp.pad(~steps["ended"][:, :-1], ((0, 0), (1, 0)), constant_values=True)
+            batch = Window(*(steps[name] for name in Window._fields[:5]), valid, valid * 0)  # type: ignore[call-arg]
         if isinstance(self.sampler, Rollouts):
             steps["extras"] = {name[7:]: x for name, x in steps.items() if name.startswith("extras/")}
             batch = Rollout(*(steps.get(name) for name in Rollout._fields))  # type: ignore[arg-type]
             batch = jax.tree.map(lambda x: x.reshape(-1, self.sampler.envs, *x.shape[1:]), batch)  # type: ignore[attr-defined]
-        elif data is not None:
-            logged = engine.gather(data, engine.draw(data, key_for(seed, SAMPLE, step)))
-            batch = Batch(*map(partial(_mixed, jnp.isnan(rows[:, 0])), Batch._fields, logged, batch))
+            batch = batch._replace(logged=logged)
+        elif logged:
+            is_logged = jnp.isnan(rows.reshape(len(rows), -1)[:, 0])
+            batch = type(batch)(*map(partial(_mixed, is_logged), batch._fields, logged, batch))
         carry = engine.learn(self.phase, jax.tree.unflatten(self.structure, leaves), batch, key_for(seed, UPDATE, step))
         return jax.tree.leaves(carry)
 
@@ -114,6 +131,10 @@ class Interaction:
 def updates_in(phase: Phase, first: int, last: int) -> int:
     """How many updates follow the phase's steps after `first`, up to `last`."""
     return max(0, last // phase.update_every - max(first, phase.warmup_steps) // phase.update_every)
+
+
+def _zeros(shapes: list[Any]) -> list[Array]:
+    return [jnp.zeros(x.shape, x.dtype) for x in shapes]
 
 
 def _mixed(is_logged: Array, name: str, logged: Array | None, online: Array | None) -> Array | None:

@@ -49,7 +49,7 @@ RANGES = [
 BUILT_IN_RANGES = [
     ("at least 1", lambda x: x >= 1, "actor_every target_every update_every pretraining_steps epochs vae_hidden"),
     ("at least 1", lambda x: x >= 1, "critics samples acting_samples mmd_samples atoms quantiles"),
-    ("at least 1", lambda x: x >= 1, "layers episode_steps part_size batch.length batch.envs"),
+    ("at least 1", lambda x: x >= 1, "flow_steps solver_steps layers episode_steps part_size batch.length batch.envs"),
     ("at least 0", lambda x: x >= 0, "actor_lr value_lr temperature_lr vae_lr behaviour_lr multiplier_lr exploration"),
     ("at least 0", lambda x: x >= 0, "conservatism online_conservatism actor_cloning critic_cloning diversity"),
     ("above 0", lambda x: x > 0, "temperature gap_temperature kernel_width deviation value_scale max_gradient"),

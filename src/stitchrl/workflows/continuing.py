@@ -34,8 +34,7 @@ class Predecessor:
     @property
     def columns(self) -> dict[str, Any]:
         """How its data was read."""
-        read = (self.config["dataset"] or {}).get("columns", {})
-        return {name: value for name, value in read.items() if name not in ("ignore", "categorical", "continuous")}
+        return (self.config["dataset"] or {}).get("columns", {})
 
     def record(self) -> dict[str, str]:
         return {"run": self.file.resolve().parent.parent.name, "sha256": files.sha256(self.file)}

@@ -18,7 +18,7 @@ from ..data.formats import d4rl as flat
 from ..data.formats import minari, rlds
 from ..data.formats.table import under
 from ..data.spaces import leaves
-from ..data.tables.columns import FOR_ANY_DATA, Columns
+from ..data.tables.columns import FOR_ANY_DATA, LIMITS, Columns
 from ..data.tables.schema import Schema
 from ..data.tables.source import kind_of
 from ..errors import UserError
@@ -77,6 +77,19 @@ def open_any(
         return declared.with_limits(_from_tables(dataset, tables, columns, schema), columns)
     opened = _adopt(dataset) if isinstance(dataset, Dataset) else _by_name(dataset, source, as_flagged)
     return declared.with_limits(declared.with_fields(opened, columns), columns)
+
+
+def open_like(
+    dataset: Any, source: str | None, columns: Columns, before: Mapping[str, Any], schema: Schema | None
+) -> Dataset:
+    """Checked, and read as a run read its own data, except where `columns` says otherwise."""
+    whole = bool(tables_in(dataset)) == bool(schema)
+    inherited = {
+        name: x
+        for name, x in before.items()
+        if name in LIMITS or (whole and name not in ("ignore", "categorical", "continuous", "costs"))
+    }
+    return checked(open_any(dataset, source, Columns.of(inherited, columns.given()), schema=schema))
 
 
 def tables_in(dataset: Any) -> list[Any]:

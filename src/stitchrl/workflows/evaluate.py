@@ -9,7 +9,7 @@ from ..catalogue import environments
 from ..errors import UserError
 from ..evaluation.scoring import Scorer
 from ..policies.base import Policy
-from ..policies.foreign import CallablePolicy
+from ..policies.foreign import CallablePolicy, Uniform
 from ..training.run import Run
 from . import results
 from .output import Result, say
@@ -131,6 +131,8 @@ def environment_for(env: Any, about: dict[str, Any]) -> environments.Environment
 
 
 def fitted(policy: Any, name: str, scorer: Scorer) -> Policy:
+    """None stands for uniformly random actions."""
+    policy = Uniform(scorer.actions) if policy is None else policy
     if isinstance(policy, type) or not callable(policy):
         raise UserError(f"{name} is not a policy. Name a function, or an instance of a class that can be called.")
     if not isinstance(policy, Policy):

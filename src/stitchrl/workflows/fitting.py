@@ -90,7 +90,7 @@ def require_fit(choice: Choice, label: str, dataset: Dataset | None, discrete: b
     def objection(algorithm: Any) -> str:
         if dataset is None and not getattr(algorithm, "from_scratch", False):
             return f"learns from a dataset, and {label} is an environment"
-        if dataset is not None and isinstance(algorithm.batch, Rollouts):
+        if dataset is not None and type(algorithm.batch) is Rollouts:
             return f"learns only in an environment, and {label} is a dataset"
         if getattr(algorithm, "actions", kind) != kind:
             return f"needs {algorithm.actions} actions, and {label} has {kind} ones"

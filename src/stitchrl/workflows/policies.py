@@ -17,10 +17,20 @@ NO_DISTANCE = (
 )
 
 
+def is_published_policy(path: Path) -> bool:
+    return (path.is_file() and path.suffix in (".pkl", ".hdf5", ".h5")) or (path / "saved_model.pb").is_file()
+
+
+def run_of(file: Path) -> Run | None:
+    """The run that a saved policy or a snapshot lies in."""
+    folder = next((folder for folder in file.resolve().parents[:2] if folder.name.startswith("seed-")), None)
+    return Run(folder.parent) if folder and Run(folder.parent).config() else None
+
+
 def policy_files(policy: str | Path | Mapping[str, Any]) -> list[Path]:
     """The files of a run (one for each seed), of one seed's folder, or the file itself."""
     path = Path(policy["out"] if isinstance(policy, Mapping) else policy).expanduser()
-    if path.is_file() or path.name == POLICY_FILE:
+    if path.is_file() or path.name == POLICY_FILE or is_published_policy(path):
         return [path]
     if (path / POLICY_FILE).is_file():
         return [path / POLICY_FILE]
@@ -33,16 +43,18 @@ def policy_files(policy: str | Path | Mapping[str, Any]) -> list[Path]:
 def load_policy(
     policy: str | Path | Mapping[str, Any], *, algorithm: Any = None, plan: bool = False, dataset: Any = None
 ) -> Any:
-    """A saved policy, from its file, a seed's folder, or a run (its first seed).
+    """A saved policy, from its file, a seed's folder, or a run (its first seed); or one of DOPE's or D4RL's.
 
     If it holds your own layers, name their file or class as `algorithm`. `plan` adds the planner, which needs the data
     that the policy was trained on: give `dataset` if that has moved, or if the policy has left its run folder.
     """
-    from ..policies import saving
+    from ..policies import published, saving
     from ..training import compile_cache
     from .configure import choose
 
-    if not (file := policy_files(policy)[0]).is_file():
+    if is_published_policy(file := policy_files(policy)[0]):
+        return published.load(file)
+    if not file.is_file():
         raise UserError(
             f"{file.parent} has no policy yet. Repeat the run's train command, or name another seed's folder."
         )
@@ -64,7 +76,7 @@ def with_planner(policy: Any, dataset: Any = None, file: Path | None = None) -> 
 
 def _training_data(trained_on: dict[str, Any], file: Path | None) -> Dataset:
     """The file with the hash that the policy was trained on, from where its run or its published name says it is."""
-    config = Run(file.resolve().parent.parent).config() if file and file.parent.name.startswith("seed-") else None
+    config = run.config() if file and (run := run_of(file)) else None
     places = [Path(config["dataset"]["path"])] if config and config["dataset"] and config["dataset"]["path"] else []
     if trained_on["name"] in ogbench.scores() | d4rl.table():
         places += [found[0] for source in SOURCES if (found := find_file(trained_on["name"], source))]

@@ -17,7 +17,7 @@ from ..algorithms.protocol import phases_of
 from ..catalogue import datasets
 from ..data import Dataset
 from ..data.spaces import Box, width
-from ..data.tables.columns import FOR_ANY_DATA, Columns
+from ..data.tables.columns import Columns
 from ..errors import UserError, unknown
 from ..nn import precision as precision_module
 from ..policies import saving
@@ -28,10 +28,10 @@ from ..training.run import Run, as_json
 from ..training.streaming import StreamingEngine, should_stream
 from . import configure, fitting, held_out, resume
 from .continuing import Predecessor
-from .data import checked, describe_dataset, open_any, tables_in
+from .data import checked, describe_dataset, open_any, open_like
 from .execution import Training
 from .output import Result, logging_to
-from .policies import NO_DISTANCE
+from .policies import NO_DISTANCE, run_of
 
 PRECISIONS = ("auto", "float32", "bfloat16")
 MAX_SEEDS = 1000
@@ -140,7 +140,7 @@ def train(
         data, held = held_out.split(data, run_settings.holdout)
         record["held_out"] = {"episodes": len(held["episodes"]), "which": held["which"]}
         data = data if learner.batch.usable(data.validation or data).any() else replace(data, validation=None)
-    about = fitting.for_policies(data) if data else {}
+    about, trained_on = fitting.for_policies(data) if data else {}, data if data and data.rewards is not None else None
     if data:
         learner, data, record["derived"] = fitting.fitted_to(learner, data, run_settings)
     units, fields = fitting.units_for(data, run_settings, scorer), (data or scorer).fields
@@ -167,6 +167,8 @@ def train(
         run.begin(record, device=jax.devices()[0].device_kind, debug=debug)
         if held:
             files.write(run.path / "held_out.json", json.dumps(held))
+        if trained_on is not None:
+            held_out.remember(run, trained_on, before and run_of(before.file))
         if choice.source:
             files.write(run.path / "algorithm.py", choice.source)
         on_cpu = jax.default_backend() == "cpu"
@@ -199,12 +201,7 @@ def _data(
         return None
     if before is None:
         return checked(open_any(given, source, columns))
-    inherited = {
-        name: x
-        for name, x in before.columns.items()
-        if name in FOR_ANY_DATA[2:] or tables_in(given) or not before.schema
-    }
-    data = checked(open_any(given, source, Columns.of(inherited, columns.given()), schema=before.schema))
+    data = open_like(given, source, columns, before.columns, before.schema)
     before.check(data)
     return data
 

@@ -11,12 +11,11 @@ import optax
 from jax import Array, lax, random
 
 from ...data import GoalBatch, GoalTransitions
-from ...errors import UserError
-from ...nn import MLP, Actor, Spec, Values, static
+from ...nn import Actor, Spec, Values, static
 from ...policies.controllers import Hierarchical, SubgoalValues, ValueSteps
 from ..losses import awr_loss, twin_value_loss
 from ..protocol import Metrics, Trainable
-from .networks import layers, make_actor
+from .networks import coded, layers, make_actor, through_code
 
 
 class Model(eqx.Module):
@@ -48,19 +47,15 @@ class HIQL(eqx.Module):
     batch: GoalTransitions = GoalTransitions(subgoal_steps=25)
 
     def init(self, spec: Spec, key: Array) -> State:
-        if self.batch.subgoal_steps is None:
-            raise UserError("HIQL needs subgoals. Set batch.subgoal_steps; the paper's mazes use 25.")
         (encoder_key, value_key, low_key, high_key), adam = random.split(key, 4), optax.adam(self.lr)
         architecture, actor_hidden = layers(self.hidden, self.layer_norm), self.actor_hidden or self.hidden
-        coded = replace(spec, goal_size=self.code_size, goal_offset=0.0, goal_columns=())
-        values = Values(coded, architecture, value_key, count=2)
-        vision, seen = spec.with_vision(encoder_key)
-        value = SubgoalValues(MLP(seen.input_size(), self.code_size, architecture, encoder_key), values, seen, vision)
-        low = make_actor(coded, actor_hidden, self.const_std, low_key)
+        coding = spec, self.batch, architecture, self.code_size, encoder_key
+        value = through_code(*coding, lambda own: Values(own, architecture, value_key, count=2))
+        low = make_actor(coded(spec, self.code_size), actor_hidden, self.const_std, low_key)
         high = make_actor(
             replace(spec, action_size=self.code_size, discrete=False), actor_hidden, self.const_std, high_key
         )
-        return State(Trainable.of(Model(value, low), adam), Trainable.of(high, adam), target=values)
+        return State(Trainable.of(Model(value, low), adam), Trainable.of(high, adam), target=value.values)
 
     def model_loss(
         self, model: Model, batch: GoalBatch, backup: Array, target_v: Array, advantage: Array

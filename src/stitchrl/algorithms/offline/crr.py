@@ -14,8 +14,9 @@ from jax import Array, random
 
 from ...data import Batch, Dataset, Transitions
 from ...nn import MLP, Architecture, Spec, SpreadActor, static
+from ...nn.atoms import shifted
 from ...policies.controllers import Reactive
-from ..losses import advantage_weights, backup
+from ..losses import advantage_weights, backup, value_range
 from ..protocol import Metrics, Trainable, either
 
 
@@ -47,13 +48,7 @@ class CRR(eqx.Module):
     run_defaults: ClassVar[dict[str, Any]] = {"standardize": True}
 
     def adapt(self, dataset: Dataset) -> dict[str, Any]:
-        assert dataset.rewards is not None
-        rewards = self.batch.reward_scale * dataset.rewards + self.batch.reward_shift
-        to_go = dataset.returns_to_go(rewards, self.discount)
-        # An episode that was cut would have gone on, at the data's mean reward say. Leave a fifth to spare.
-        ongoing = float(rewards[dataset.logged].mean()) / max(1 - self.discount, 1e-3) * dataset.truncated.any()
-        low, high = min(float(to_go.min()), ongoing, 0), max(float(to_go.max()), ongoing, 0)
-        return {"min_value": 1.2 * low, "max_value": 1.2 * high + (low == high)}
+        return value_range(dataset, self.batch, self.discount)
 
     def optimiser(self) -> optax.GradientTransformation:
         return optax.chain(optax.clip_by_global_norm(self.max_gradient), optax.adam(self.lr))
@@ -79,12 +74,8 @@ class CRR(eqx.Module):
         outputs = self.outputs(critic, batch.obs, batch.action)
         if self.atoms == 1:
             return jnp.square(self.mean(outputs) - backup(batch, self.discount, self.mean(following))).mean()
-        atoms = self.support()
-        moved = jnp.clip(backup(batch, self.discount, jnp.tile(atoms[:, None], len(outputs))), atoms[0], atoms[-1]).T
-        shares = jnp.maximum(1 - jnp.abs(moved[:, None] - atoms[:, None]) / (atoms[1] - atoms[0]), 0)
-        return optax.softmax_cross_entropy(
-            outputs, jnp.sum(shares * jax.nn.softmax(following)[:, None], axis=-1)
-        ).mean()
+        target = shifted(following, self.support(), batch.reward, jnp.where(batch.terminated, 0, self.discount))
+        return optax.softmax_cross_entropy(outputs, target).mean()
 
     def actor_loss(self, actor: SpreadActor, batch: Batch, advantage: Array) -> Array:
         """Eqs. 2 to 4."""

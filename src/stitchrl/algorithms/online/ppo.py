@@ -17,6 +17,7 @@ from ...nn import Actor, Architecture, Spec, Values, static
 from ...nn.registry import saveable
 from ...policies import View
 from ...policies.controllers import Arrays, Controller
+from ..losses import advantages, minibatches
 from ..protocol import Budget, Metrics, Phase, Trainable
 
 
@@ -50,9 +51,12 @@ class Standardising(Controller):
     moments: Moments
 
     def step(self, memory: Arrays, view: View, key: Array, temperature: Array) -> tuple[Array, Arrays, Arrays]:
-        policy = self.actor(self.moments.standard(view.obs)).restrict(view.mask)
+        policy = self.distribution(view)
         action = policy.sample(key, temperature)
         return action, memory, {"drawn": action, "log_prob": policy.log_prob(action)}
+
+    def distribution(self, view: View) -> Any:
+        return self.actor(self.moments.standard(view.obs)).restrict(view.mask)
 
 
 class State(eqx.Module):
@@ -85,16 +89,6 @@ class PPO(eqx.Module):
         nets = Actor(spec, actor_layers, actor_key, learn_std=True), Values(spec, layers, value_key)
         return State(Trainable.of(nets, self.optimiser()), Moments.of_shape(spec.obs_size), Moments.of_shape())
 
-    def advantages(self, batch: Rollout, value: Array, next_value: Array) -> Array:
-        """Eqs. 11 and 12."""
-        errors = batch.reward + self.discount * jnp.where(batch.terminated, 0, next_value) - value
-
-        def back(later: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
-            advantage = step[0] + self.discount * self.trace_decay * jnp.where(step[1], 0, later)
-            return advantage, advantage
-
-        return lax.scan(back, jnp.zeros_like(errors[0]), (errors, batch.ended), reverse=True)[1]
-
     def loss(self, nets: tuple[Actor, Values], rows: dict[str, Any]) -> tuple[Array, Metrics]:
         """Eq. 9."""
         policy, advantage = nets[0](rows["obs"]).restrict(rows["mask"]), rows["advantage"]
@@ -109,17 +103,13 @@ class PPO(eqx.Module):
     def update(self, state: State, batch: Rollout, key: Array) -> tuple[State, Metrics]:
         obs, next_obs = (state.observations.standard(x) for x in (batch.obs, batch.next_obs))
         value, next_value = (state.returns.plain(state.nets.net[1](x)[0]) for x in (obs, next_obs))
-        advantage = self.advantages(batch, value, next_value)
+        advantage = advantages(batch, value, next_value, self.discount, self.trace_decay)
         returns, count = state.returns.including((value + advantage).ravel()), advantage.size
         rows = {"obs": obs, "mask": batch.mask, "target": returns.standard(value + advantage), **batch.extras}
         rows["advantage"] = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
-        size = min(self.batch.size, count)
-        order = jax.vmap(lambda own: random.permutation(own, count))(random.split(key, self.epochs))
-        order = order[:, : count - count % size].reshape(-1, size)
-        minibatches = jax.tree.map(lambda x: x.reshape(count, *x.shape[2:])[order], rows)
-        nets, metrics = lax.scan(
-            lambda n, x: n.step(self.optimiser(), self.loss, x, has_aux=True), state.nets, minibatches
-        )
+        rows = jax.tree.map(lambda x: x.reshape(count, *x.shape[2:]), rows)
+        batches = minibatches(rows, self.batch.size, self.epochs, key)
+        nets, metrics = lax.scan(lambda n, x: n.step(self.optimiser(), self.loss, x, has_aux=True), state.nets, batches)
         return State(nets, state.observations.including(batch.obs.reshape(count, -1)), returns), metrics
 
     def phases(self, budget: Budget) -> list[Phase]:

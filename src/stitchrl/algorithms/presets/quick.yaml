@@ -15,6 +15,15 @@
 - when: {algorithm: [spot, bear, brac]}
   set: {pretraining_steps: 10000, cloning_steps: 5000, actor_lr: 0.0003}
 
+- when: {algorithm: [fql, qc, abm, d4pg, crr]}
+  set: {hidden: [128, 128], lr: 0.001}
+
+- when: {algorithm: [fql, qc, abm]}
+  set: {flow_steps: 5, samples: 4}
+
+- when: {algorithm: [dapg]}
+  set: {steps: 2000, step_size: 0.1}
+
 - when: {algorithm: [dt]}
   set: {steps: 5000, width: 64, layers: 2, batch.size: 32, batch.length: 10, lr: 0.001, warmup_steps: 200}
 

@@ -23,8 +23,9 @@ USUAL = {  # In this order, so that `action_mask` is no action.
     "observations": f"(obs|observations?|states?){NUMBERED}",
     "actions": f"(act|actions?)(?!_(log_?)?prob){NUMBERED}",
 }
-LISTS = ("observations", "actions", "next_observations", "mask", "categorical", "continuous", "ignore")
-FOR_ANY_DATA = ("observations", "ignore", "action_low", "action_high", "max_change")
+LISTS = ("observations", "actions", "next_observations", "mask", "categorical", "continuous", "ignore", "costs")
+LIMITS = ("action_low", "action_high", "max_change")
+FOR_ANY_DATA = ("observations", "ignore", *LIMITS)
 
 
 class Unmapped(UserError):
@@ -46,6 +47,7 @@ class Columns:
     mask: Names = ()
     next_observations: Names = ()
     ignore: Names = ()
+    costs: Names = ()  # Outcomes beside the reward. They become extras under costs/.
     categorical: Names = ()  # Numbers that are labels.
     continuous: Names = ()  # Whole numbers that are amounts.
     bandit: bool = False  # Each row is an episode.
@@ -95,12 +97,17 @@ class Columns:
         found: dict[str, Any] = {part: matching(getattr(self, part), names, where) for part in (*USUAL, *LISTS)}
         singles = {name for part in USUAL if part not in LISTS for name in found[part]}
         for part in ("actions", "next_observations", "observations"):  # A pattern yields to whatever else is named.
-            others = (found[other] for other in ("ignore", "mask", "next_observations", "actions") if other != part)
+            others = (
+                found[other] for other in ("ignore", "costs", "mask", "next_observations", "actions") if other != part
+            )
             if "*" in "".join(getattr(self, part)):
                 found[part] = tuple(name for name in found[part] if name not in singles.union(*others))
         everything = self.observations == ("*",)
         taken = {
-            name for part in (*USUAL, "ignore") for name in found[part] if not everything or part != "observations"
+            name
+            for part in (*USUAL, "ignore", "costs")
+            for name in found[part]
+            if not everything or part != "observations"
         }
         for part, pattern in USUAL.items():
             if not getattr(self, part) and not (self.bandit and part in ("episode", "terminated", "truncated")):

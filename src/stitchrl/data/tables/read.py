@@ -73,7 +73,7 @@ def _fields(source: Source, columns: Columns, schema: Schema | None) -> list[Fie
             name: replace(fields[of], name=name)
             for name, of in zip(_following(columns), columns.observations, strict=True)
         }
-    numbers = filter(None, (columns.reward, columns.terminated, columns.truncated, columns.probability))
+    numbers = filter(None, (columns.reward, columns.terminated, columns.truncated, columns.probability, *columns.costs))
     return list((fields | {name: Field(name) for name in numbers}).values())
 
 
@@ -203,6 +203,7 @@ class _Reading:
         log, columns = self.log, self.columns
         rows, last, terminated, time, finals = self._steps()
         extras = {"row": rows + 1} | ({} if time is None else {"time": time})
+        extras |= {f"costs/{name}": np.nan_to_num(log.values[name][rows]) for name in columns.costs}
         if columns.mask:
             extras[MASK] = np.column_stack([self._flag(name, rows) for name in columns.mask])
         if columns.probability:
