@@ -8,9 +8,13 @@ from pathlib import Path
 GROUPS = ("", "/sys/fs/cgroup", "memory.max"), ("memory", "/sys/fs/cgroup/memory", "memory.limit_in_bytes")
 
 
+def core_numbers() -> list[int]:
+    """Those that this process may run on."""
+    return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else list(range(os.cpu_count() or 1))
+
+
 def cores() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(usable, int(os.environ.get("SLURM_CPUS_PER_TASK") or usable))
+    return min(usable := len(core_numbers()), int(os.environ.get("SLURM_CPUS_PER_TASK") or usable))
 
 
 def has_gpu() -> bool:

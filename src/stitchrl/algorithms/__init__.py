@@ -30,6 +30,7 @@ from .goal.gcivl import GCIVL
 from .goal.hiql import HIQL
 from .goal.qrl import QRL
 from .goal.saw import SAW
+from .hierarchy.dehrl import DEHRL
 from .offline.abm import ABM
 from .offline.awac import AWAC
 from .offline.awr import AWR
@@ -58,7 +59,24 @@ from .protocol import Algorithm, Budget, Metrics, Phase, Trainable
 
 _GOAL = GCBC, GCIVL, GCIQL, QRL, CRL, HIQL, SAW
 _CORL = BC, IQL, TD3_BC, AWAC, CQL, ReBRAC, SAC_N, EDAC, LB_SAC, DT, SPOT, Cal_QL
-_OTHERS = BCQ, BEAR, BRAC, AWR, CRR, ABM, FQL, QC, Discrete_CQL, Discrete_BCQ, Discrete_Cal_QL, SAC, PPO, D4PG, DAPG
+_OTHERS = (
+    BCQ,
+    BEAR,
+    BRAC,
+    AWR,
+    CRR,
+    ABM,
+    FQL,
+    QC,
+    Discrete_CQL,
+    Discrete_BCQ,
+    Discrete_Cal_QL,
+    SAC,
+    PPO,
+    D4PG,
+    DAPG,
+    DEHRL,
+)
 ALGORITHMS: dict[str, type] = {cls.__name__.lower(): cls for cls in (*_GOAL, *_CORL, *_OTHERS)}
 # The papers' names for an algorithm with one setting changed.
 ALIASES: dict[str, Any] = {"bc_10": BC(top_fraction=0.1), "brac_p": BRAC(penalty="policy"), "brac_v": BRAC()}
@@ -78,6 +96,7 @@ __all__ = [
     "CRR",
     "D4PG",
     "DAPG",
+    "DEHRL",
     "DT",
     "EDAC",
     "FQL",

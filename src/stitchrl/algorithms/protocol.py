@@ -26,6 +26,7 @@ class Algorithm(Protocol):
     - `prepare(dataset)`: the dataset to train on, such as its best episodes.
     - `phases(budget)`: its training as a list of `Phase`s, if that is more than `budget.steps` calls of `update`.
     - `adapt(dataset)`: values for those of its settings that are None and follow from the data.
+    - `check(spec)`: raises a `UserError` if its settings do not fit.
     - `run_defaults`: a class-level mapping of run settings, such as `{"standardize": True}`.
     - `actions`: a class-level "continuous" or "discrete", if it cannot take both.
     - `takes_images`: a class-level False, if some network of its own would get them with no encoder.

@@ -35,7 +35,7 @@ COLUMNS = {  # What each flag takes, and what it means.
     "max-change": ("X+", "the most that an action may change in one step"),
 }
 POLICIES = "a run (all its snapshots), a saved policy, a folder of them, my_file.py:policy, random, or one of DOPE's"
-ESTIMATORS = "auto (default), blend, fqe, fqe_d, mb_ff, mb_ar, is, snis, dr, dice or vpm; the first ranks"
+ESTIMATORS = "auto (default), fqe, fqe_d, mb_ff, mb_ar, is, snis, dr, dice or vpm; the first ranks"
 SET_SIZES = {
     "steps": "of the teacher, in the environment (default: 200,000)",
     "offline-steps": "of each offline algorithm (default: 6,000)",

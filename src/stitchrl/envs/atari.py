@@ -47,7 +47,7 @@ def _shrink(
 class Atari(Replayed):
     pixels = True
 
-    def __init__(self, num_envs: int, game: str, **arguments: Any) -> None:
+    def __init__(self, num_envs: int, game: str, choices: int = 0, **arguments: Any) -> None:
         ale = require("ale_py", "atari", "Atari")
         ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)
         self.consoles = [ale.ALEInterface() for _ in range(num_envs)]
@@ -62,7 +62,7 @@ class Atari(Replayed):
         )
         self._held: list[Any] = [None] * num_envs
         self._sticky: list[Any] = [None] * num_envs
-        spaces = Box(0, 255, (SIDE, SIDE), np.uint8), Discrete(len(self._buttons))
+        spaces = Box(0, 255, (SIDE, SIDE), np.uint8), Discrete(choices or len(self._buttons))
         super().__init__(num_envs, *spaces, {"image": SIDE}, 60 // FRAMES, **arguments)
 
     def _begin(self, index: int, seed: int) -> np.ndarray:
@@ -72,7 +72,10 @@ class Atari(Replayed):
         self._held[index], self._sticky[index] = self._noop, np.random.default_rng(seed)
         console.getScreenGrayscale(screens[0])
         screens[1] = 0
-        return _shrink(screens, *self._sampling)
+        return self._picture(index)
+
+    def _picture(self, index: int) -> np.ndarray:
+        return _shrink(self._screens[index], *self._sampling)
 
     def _act(self, index: int, action: np.ndarray) -> Outcome:
         console, screens, score = self.consoles[index], self._screens[index], 0
@@ -82,12 +85,12 @@ class Atari(Replayed):
             score += console.act(self._held[index])
             if frame >= FRAMES - 2:
                 console.getScreenGrayscale(screens[frame % 2])
-        return _shrink(screens, *self._sampling), score, console.game_over(with_truncation=False)
+        return self._picture(index), score, console.game_over(with_truncation=False)
 
     def _checked(self, actions: np.ndarray, count: int) -> np.ndarray:
         actions = super()._checked(actions, count)
-        if not np.isin(actions, range(len(self._buttons))).all():
-            raise UserError(f"This game's actions are the whole numbers from 0 to {len(self._buttons) - 1}.")
+        if not np.isin(actions, range(choices := self.single_action_space.n)).all():  # type: ignore[attr-defined]
+            raise UserError(f"This game's actions are the whole numbers from 0 to {choices - 1}.")
         return actions
 
     def frames(self, ids: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -21,6 +21,15 @@ MAX_PICTURE = 4096
 FOREVER = 1 << 62
 
 
+class Measure(NamedTuple):
+    """A score that is not the return: an entry of the last step's info, over the episodes."""
+
+    key: str
+    words: str
+    factor: float = 1.0
+    median: bool = False
+
+
 class BatchedEnv(VectorEnv):
     """Independent episodes. Each draws only from its own generator, so none depends on the size of the batch.
 
@@ -28,6 +37,7 @@ class BatchedEnv(VectorEnv):
     they change.
     """
 
+    measure: Measure | None = None
     num_tasks = 0  # How many values `reset` takes as `task_id`, from 1.
     task_names: tuple[str, ...] = ()
     part_names: tuple[str, ...] = ()  # The columns of `info["success_by_part"]`.

@@ -127,7 +127,27 @@ def _others() -> Iterator[tuple[str, Entry]]:
         yield name, Entry("control.locomotion:Locomotion", steps, {"name": name}, GENERAL, widest=4)
 
 
-ENVS = {f"{name}-v0": entry for name, entry in _entries()} | dict(_d4rl()) | dict(_others())
+def _skills() -> Iterator[tuple[str, Entry]]:
+    """DEHRL's domains."""
+    for level, steps in enumerate((5, 48, 288)):
+        for goal in ("any", "fix", "random")[: 3 if level else 2]:
+            entry = Entry("skills.overcooked:OverCooked", steps, {"level": level, "goal": goal}, GENERAL)
+            yield f"overcooked-level{level}-{goal}", entry
+            yield f"visual-overcooked-level{level}-{goal}", entry.with_arguments(pixels=True)
+    for name, location, steps, arguments in (
+        ("gridworld", "gridworld:GridWorld", 73, {}),
+        ("gridworld-distractor", "gridworld:GridWorld", 73, {"distractors": 2}),
+        ("explore2d", "explore:Explore", 1024, {"continuous": False}),
+        ("explore2d-continuous", "explore:Explore", 32, {"continuous": True}),
+        ("minecraft", "minecraft:MineCraft", 1000, {}),
+        ("dehrl-ant", "bodies:Ant", 1000, {}),
+        ("dehrl-reacher", "bodies:Reacher", 150, {}),
+    ):
+        yield name, Entry(f"skills.{location}", steps, arguments, GENERAL)  # type: ignore[arg-type]
+    yield "montezuma", Entry("skills.montezuma:Montezuma", 54_000, {}, GENERAL, widest=32)
+
+
+ENVS = {f"{name}-v0": entry for name, entry in (*_entries(), *_skills())} | dict(_d4rl()) | dict(_others())
 
 
 def make_batched(env_id: str, num_envs: int, **arguments: Any) -> BatchedEnv:

@@ -20,7 +20,7 @@ class Episodes:
 
     returns: np.ndarray
     lengths: np.ndarray
-    success: np.ndarray  # At the last step.
+    success: np.ndarray  # At the last step. Or whatever else the environment's `measure` is.
     ever_succeeded: np.ndarray | None = None  # None where the environment does not say.
 
 
@@ -33,6 +33,7 @@ class Moment(NamedTuple):
     terminated: np.ndarray
     ended: np.ndarray
     info: dict[str, np.ndarray]
+    extras: dict[str, np.ndarray]  # What the policy gave beside its actions.
 
 
 class Watcher:
@@ -55,7 +56,7 @@ def play(
     watcher: Watcher | None = None,
 ) -> Episodes:
     """Play one episode for each seed, in the first `len(seeds)` environments."""
-    count, watcher = len(seeds), watcher or Watcher()
+    count, watcher, measure = len(seeds), watcher or Watcher(), getattr(envs, "measure", None)
     options: dict[str, Any] = {} if tasks is None else {"task_id": np.resize(tasks, envs.num_envs)}
     if watcher.wants_goal_picture and (tasks is not None or bool(getattr(envs, "task_names", None))):
         options["render_goal"] = True
@@ -70,7 +71,7 @@ def play(
     played, memory = Episodes(np.zeros(count), np.zeros(count, int), np.zeros(count)), policy.start(count)
     watcher.begin(ids, view, info)
     for step in range(MAX_STEPS):
-        actions, memory, _ = policy.step(memory, view, make_keys(seeds[ids], step))
+        actions, memory, extras = policy.step(memory, view, make_keys(seeds[ids], step))
         if not np.isfinite(actions).all():
             raise DivergedError(f"The policy gave a non-finite action at step {step} of an episode.")
         observations, rewards, terminated, truncated, info = envs.advance(ids, actions)
@@ -78,13 +79,13 @@ def play(
             raise DivergedError(f"The environment gave a non-finite observation or reward at step {step}.")
         played.returns[ids] += rewards
         played.lengths[ids] += 1
-        played.success[ids] = info.get("success", 0)
+        played.success[ids] = info.get(measure.key if measure else "success", 0)
         if "success" in info:
             played.ever_succeeded = np.zeros(count, bool) if played.ever_succeeded is None else played.ever_succeeded
             played.ever_succeeded[ids] |= info["success"] > 0
         view = View(observations, view.goal, rewards, info.get(MASK))
         going = ~(terminated | truncated)
-        watcher.see(step + 1, ids, Moment(actions, observations, rewards, terminated, ~going, info))
+        watcher.see(step + 1, ids, Moment(actions, observations, rewards, terminated, ~going, info, extras))
         if not going.any():
             break
         if not going.all():

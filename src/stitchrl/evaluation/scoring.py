@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..catalogue.environments import Environment, spaces_of
-from ..data.spaces import ActionSpace, Fields, compatible, describe, fields_of, fits_in
+from ..data.spaces import ActionSpace, Fields, compatible, describe, fields_of, fits_in, image_fields
 from ..envs.maze.layouts import Layout
 from ..errors import UserError
 from ..policies.base import Policy, View
@@ -47,9 +47,11 @@ class Scorer:
             raise UserError(f"An evaluation needs at least 1 episode, not {episodes}.")
         self.environment, self.envs = environment, environment.make_batch(1)
         self.tasks = self.envs.num_tasks
+        self.measure = getattr(self.envs, "measure", None)
         self.episodes = episodes or (50 if self.tasks or getattr(self.envs, "task_names", ()) else 10)  # As published.
         self.fields, self.actions = spaces_of(self.envs)
-        goal = self.envs.reset(seed=0)[1].get("goal")
+        first, info = self.envs.reset(seed=0)
+        self.images, goal = image_fields(first), info.get("goal")
         self.goal_fields = None if goal is None else fields_of(goal)
         self.envs.action_space.seed(0)
         self.by_success = goal is not None and "success" in self.envs.step(self.envs.action_space.sample())[4]
@@ -58,6 +60,8 @@ class Scorer:
     def protocol(self) -> str:
         name, references = self.environment.name, self.environment.reference_scores
         episodes = f"{self.tasks} tasks x " * bool(self.tasks) + f"{self.episodes} episodes in {name}"
+        if self.measure:
+            return f"{self.measure.words} over {episodes}"
         if self.by_success:
             return f"per cent success over {episodes}"
         if references:
@@ -103,9 +107,12 @@ class Scorer:
         by_task = points.reshape(self.tasks, -1).mean(1).tolist() if self.tasks else []
         ever = [wave.ever_succeeded for wave in played if wave.ever_succeeded is not None]
         rate = float(np.concatenate(ever).sum() / len(seeds)) if ever else None
-        return Score(float(points.mean()), by_task, float(returns.mean()), float(lengths.mean()), traces, layout, rate)
+        score = np.median(points) if self.measure and self.measure.median else points.mean()
+        return Score(float(score), by_task, float(returns.mean()), float(lengths.mean()), traces, layout, rate)
 
     def _points(self, returns: np.ndarray, success: np.ndarray) -> np.ndarray:
+        if self.measure:
+            return self.measure.factor * success
         if self.by_success:
             return 100 * success
         if references := self.environment.reference_scores:

@@ -60,13 +60,17 @@ class _Shoot(Watcher):
         self._shoot(0, ids, np.zeros(len(ids), bool), np.zeros(len(ids)))
 
     def see(self, step: int, ids: np.ndarray, moment: Moment) -> None:
-        self._shoot(step, ids, moment.ended, moment.info.get("success", np.zeros(len(ids))))
+        self._shoot(
+            step, ids, moment.ended, moment.info.get("success", np.zeros(len(ids))), moment.extras.get("skills")
+        )
 
-    def _shoot(self, step: int, ids: np.ndarray, ended: np.ndarray, success: np.ndarray) -> None:
+    def _shoot(self, step: int, ids: np.ndarray, ended: np.ndarray, success: np.ndarray, skills: Any = None) -> None:
         rows = np.flatnonzero(ended | (step % self.stride == 0))
         for row, picture in zip(rows, self.camera.envs.frames(ids[rows]) if len(rows) else (), strict=True):
             i, movie = ids[row], self.movies[ids[row]]
             caption = f"Step {step}" if self.camera.tasks is None else f"Task {i + 1}, step {step}"
+            if skills is not None and skills.shape[1] > 1:  # From the highest level down.
+                caption += f", sub-policy {' > '.join(str(int(skill)) for skill in skills[row, -2::-1])}"
             if ended[row] and self.camera.by_success:
                 caption += ": reached" if success[row] else ": not reached"
             panels = [panel(picture, caption), *([] if self.goals is None else [panel(self.goals[i], "Goal")])]

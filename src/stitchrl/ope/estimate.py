@@ -17,14 +17,13 @@ class Estimate:
     influence: np.ndarray  # [episodes, ...]: each one's share in the error. Its mean is about 0.
     # [members, ...]: how far each member's own value is from `value`. Each was fitted without one fold of the episodes.
     members: np.ndarray
-    doubt: np.ndarray  # A signed error that is no matter of sampling: half the gap between two blended estimators.
     troubles: tuple[str, ...]  # For each policy: why its value has not converged, or "".
 
     @staticmethod
     def of(value: np.ndarray, influence: np.ndarray, members: np.ndarray | None = None) -> "Estimate":
         """`members` are their values."""
         apart = np.zeros((1, *value.shape)) if members is None else members - members.mean(0)
-        return Estimate(value, influence, apart, np.zeros_like(value), ("",) * len(value))
+        return Estimate(value, influence, apart, ("",) * len(value))
 
     def troubled(self, which: Any, why: str) -> "Estimate":
         flags = np.broadcast_to(which, len(self.value))
@@ -34,20 +33,13 @@ class Estimate:
 
     def only(self, policy: int) -> "Estimate":
         own = slice(policy, policy + 1)
-        arrays = self.value[own], self.influence[:, own], self.members[:, own], self.doubt[own]
+        arrays = self.value[own], self.influence[:, own], self.members[:, own]
         return Estimate(*arrays, self.troubles[own])
 
-    def _with(self, other: "Estimate", own: float, theirs: float) -> "Estimate":
-        names = "value", "influence", "members", "doubt"
-        both = zip(*np.broadcast_arrays(self.troubles, other.troubles), strict=True)
-        arrays = {name: own * getattr(self, name) + theirs * getattr(other, name) for name in names}
-        return Estimate(**arrays, troubles=tuple(str(first or second) for first, second in both))
-
     def __sub__(self, other: "Estimate") -> "Estimate":
-        return self._with(other, 1, -1)
-
-    def blend(self, other: "Estimate") -> "Estimate":
-        return replace(self._with(other, 0.5, 0.5), doubt=(self.value - other.value) / 2)
+        both = zip(*np.broadcast_arrays(self.troubles, other.troubles), strict=True)
+        arrays = self.value - other.value, self.influence - other.influence, self.members - other.members
+        return Estimate(*arrays, tuple(str(first or second) for first, second in both))
 
     def margin(self, among: int = 1) -> np.ndarray:
         """Half the width of the interval: Student's, with Welch's degrees of freedom. It is infinite for one episode.
@@ -58,6 +50,6 @@ class Estimate:
         if count < 2:
             return np.full_like(self.value, np.inf)
         sampling, fitting = self.influence.var(0, ddof=1) / count, (folds - 1) * np.square(self.members).mean(0)
-        total = sampling + fitting + np.square(self.doubt) + 1e-100
+        total = sampling + fitting + 1e-100
         freedom = 1 / ((sampling / total) ** 2 / (count - 1) + (fitting / total) ** 2 / max(folds - 1, 1) + 1e-9)
         return np.maximum(stats.t.ppf((1 + LEVEL) / 2, freedom), stats.norm.isf((1 - LEVEL) / among)) * np.sqrt(total)

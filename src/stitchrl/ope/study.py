@@ -29,8 +29,7 @@ FITTED: dict[str, Callable[..., Any]] = {
     "vpm": partial(Ratios, power=True),
 }
 WEIGHTED = ("is", "snis", "dr")
-BLENDED = ("mb_ff", "fqe")
-ESTIMATORS = ("blend", *FITTED, *WEIGHTED)
+ESTIMATORS = (*FITTED, *WEIGHTED)
 LEAST_SIZE, FEWEST_STEPS = 30, 200  # Effective episodes, and updates.
 SETTLED = 0.2  # The most that a value may move in the second half of the fit, as a share of the values' spread.
 LEARNED_RATIOS = (-6, 2)  # DOPE's limits on a step's log ratio, where the logging density is a learned one.
@@ -89,11 +88,7 @@ class Study:
     def estimate(self, name: str, episodes: np.ndarray) -> Estimate:
         """From the starts of these episodes."""
         if (key := (name, episodes.tobytes())) not in self._estimates:
-            if name == "blend":
-                first, second = (self.estimate(part, episodes) for part in BLENDED)
-                self._estimates[key] = first.blend(second)
-            else:
-                self._estimates[key] = (self._weighted if name in WEIGHTED else self._from_fit)(name, episodes)
+            self._estimates[key] = (self._weighted if name in WEIGHTED else self._from_fit)(name, episodes)
         return self._estimates[key]
 
     def _from_fit(self, name: str, episodes: np.ndarray) -> Estimate:

@@ -6,15 +6,15 @@ import numpy as np
 
 from . import checks
 from .estimate import Estimate
-from .study import BLENDED, WEIGHTED, Study, without_density
+from .study import WEIGHTED, Study, without_density
 
 BETTER, NOT_BETTER, UNKNOWN = "better than the logs", "not better", "can't tell"
-COVERED, FEWEST_EPISODES = 0.8, 5
+COVERED, FEWEST_EPISODES = 0.6, 5
 
 
-def usual_estimator(study: Study) -> str:
+def usual_estimators(study: Study) -> list[str]:
     """With one step an episode, weights do not pile up, and the doubly robust estimate needs no model to be right."""
-    return "dr" if study.logs.horizon == 1 and not without_density(study.candidates) else "blend"
+    return ["dr", "snis"] if study.logs.horizon == 1 and not without_density(study.candidates) else ["mb_ff", "fqe"]
 
 
 def examine(study: Study) -> dict[str, Any]:
@@ -33,7 +33,7 @@ def doubts_of_logs(study: Study, found: dict[str, Any], estimators: list[str], j
         "the same state and action have other outcomes at other dates": bool(found["drift"]),
         f"only {judged} episodes are left to judge on": judged < FEWEST_EPISODES,
         "with one member, the error of the fit is unknown": study.settings.members < 2 and not unbiased,
-        "one estimator has no other to agree with": len(estimators) < 2 and estimators != ["blend"] and not unbiased,
+        "one estimator has no other to agree with": len(estimators) < 2 and not unbiased,
     }
     return [text for text, holds in doubts.items() if holds]
 
@@ -60,8 +60,7 @@ def table(
 ) -> list[dict[str, Any]]:
     """A row for each policy, best first by its value on `select`. All else is from `judge`."""
     names, logged, count = study.candidates.names, study.logged(judge), len(study.candidates.names)
-    shown = dict.fromkeys([*estimators, *BLENDED * ("blend" in estimators)])
-    estimates = {name: study.estimate(name, judge) for name in shown}
+    estimates = {name: study.estimate(name, judge) for name in estimators}
     main, covered, lacking = estimates[estimators[0]], checks.coverage(study), without_density(study.candidates)
     sizes = study.weights(judge).effective_size() if len(lacking) < count else np.zeros(count)
     # Where enough episodes carry weight, importance sampling is a witness that shares no model with the others.
@@ -81,7 +80,7 @@ def table(
             opposed = (
                 name in estimates and verdict != UNKNOWN and ((other - logged).value[n, 0] > 0) != (verdict == BETTER)
             )
-            reasons += [f"{name} disagrees"] * bool((opposed or apart[name][n]) and not other.troubles[n])
+            reasons += [f"{name} disagrees"] * bool(opposed or (apart[name][n] and not other.troubles[n]))
         if verdict == UNKNOWN and not reasons:
             reasons = ["its gain is within the uncertainty"]
         row = {"name": names[n], **parts[estimators[0]][n], "selection_value": float(chosen[n]), "gain": gains[n]}

@@ -63,7 +63,7 @@ def cell(figure: Mapping[str, Any]) -> str:
 def rows_of(result: Mapping[str, Any]) -> list[list[str]]:
     """The header, the logs, and the policies by rank."""
     logged, first = result["logged"], result["policies"][0]
-    others = [name for name in first["estimates"] if name != result["estimator"] and result["estimator"] != "blend"]
+    others = [name for name in first["estimates"] if name != result["estimator"]]
     columns: dict[str, Any] = {"policy": lambda row: row["name"], "verdict": lambda row: row["verdict"], "value": cell}
     columns["gain over the logs"] = lambda row: cell(row["gain"])
     columns |= {"over the baseline": lambda row: cell(row["over_baseline"])} if result["baseline"] else {}

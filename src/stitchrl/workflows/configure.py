@@ -49,6 +49,8 @@ RANGES = [
 BUILT_IN_RANGES = [
     ("at least 1", lambda x: x >= 1, "actor_every target_every update_every pretraining_steps epochs vae_hidden"),
     ("at least 1", lambda x: x >= 1, "critics samples acting_samples mmd_samples atoms quantiles"),
+    ("at least 1", lambda x: x >= 1, "model_width model_batch mask_hidden intervals"),
+    ("at least 0", lambda x: x >= 0, "model_lr model_epochs warmup_epochs mask_epochs bounty.scale bounty.extend"),
     ("at least 1", lambda x: x >= 1, "flow_steps solver_steps layers episode_steps part_size batch.length batch.envs"),
     ("at least 0", lambda x: x >= 0, "actor_lr value_lr temperature_lr vae_lr behaviour_lr multiplier_lr exploration"),
     ("at least 0", lambda x: x >= 0, "conservatism online_conservatism actor_cloning critic_cloning diversity"),
@@ -103,6 +105,9 @@ class Choice:
     default: Algorithm
     own_values: dict[str, Any]  # Where an instance that was passed differs from its class.
     source: bytes | None = None  # The user's own code.
+    # From `auto`: why it was chosen, and settings that stand in for a preset's. The dataset's name then does not count.
+    reasons: tuple[str, ...] = ()
+    suited: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @property
     def sha256(self) -> str | None:
@@ -168,26 +173,28 @@ def requested(
     return choice.own_values | in_file | settings.match(flags, known, others=OPTIONS), seed
 
 
-def preset_name(dataset: Dataset | None) -> str:
+def preset_name(dataset: Dataset | str) -> str:
     """A file that is named after one of D4RL's datasets gets its presets, and one from an Atari game that game's."""
-    if dataset is None:
-        return ""
+    if isinstance(dataset, str):
+        return dataset.removeprefix("stitchrl/")
     game = env if (env := (datasets.env_id(dataset) or "").rpartition("/")[2]).startswith("atari-") else ""
     return dataset.provenance.name or corl.dataset_name(Path(dataset.provenance.path).stem) or game
 
 
 def resolve(
-    choice: Choice, dataset: Dataset | None, preset: str, wanted: dict[str, Any]
+    choice: Choice, source: Dataset | str, preset: str, wanted: dict[str, Any]
 ) -> tuple[Algorithm, RunSettings]:
-    """With no dataset, the run is online from the start."""
+    """With an environment's name in place of a dataset, the run is online from the start."""
+    dataset = None if isinstance(source, str) else source
     finetunes = settings.convert("online_steps", wanted.get("online_steps", 0), int) > 0
     online, discrete = (
         "finetune" * finetunes if dataset else "scratch",
         bool(dataset and dataset.actions.dtype.kind != "f"),
     )
     images = bool(dataset and image_fields(dataset.observations))
-    facts = preset_name(dataset), choice.default.batch.has_goals, discrete, online, images
+    facts = "" if choice.reasons else preset_name(source), choice.default.batch.has_goals, discrete, online, images
     defaults, preset_values = choice.defaults, presets.preset(preset, None if choice.sha256 else choice.name, *facts)
+    preset_values |= choice.suited
     if dataset and "table" in dataset.metadata and not images:  # Its columns come in any units.
         preset_values["standardize"] = True
     # A user's algorithm may use one of a preset's names for something else, such as `hidden` for a single width.

@@ -44,6 +44,7 @@ class Training:
     about: dict[str, Any]  # More for the policies to keep.
     trackers: Trackers
     seeds: list[Progress] = field(default_factory=list)
+    select: Callable[[Progress], int] | None = None  # Makes a snapshot the seed's policy, and gives its step.
 
     @property
     def title(self) -> str:
@@ -60,6 +61,8 @@ class Training:
         self.seeds = [checkpoint.read(seed, self.run.seed_folder(seed), first) for seed in record["seeds"]]
         done, total = sum(progress.step - first for progress in self.seeds), (last - first) * len(self.seeds)
         say(f"{self.title}, in {record['precision']}, into {self.run.path}")
+        for reason in record.get("auto", {}).get("reasons", ()):
+            say(f"Why: {reason}")
         say("Transforms: " + "; ".join(f"{name} {how}" for name, how in record["transforms"].items()) + ".")
         if derived := record.get("derived"):
             shown = (f"{name} {x:g}" if isinstance(x, float) else f"{name} {x}" for name, x in derived.items())
@@ -151,8 +154,12 @@ class Training:
             [row for step, row in curve.items() if step > switch or not online][-self.settings.score_evals :]
             for curve in curves
         ]
+        chosen = [self.select(progress) for progress in self.seeds] if self.select else None
         protocol = f"not scored: {self.unscored}"
-        if self.scorer:
+        if self.scorer and chosen:
+            counted = [[curve[step]] for curve, step in zip(curves, chosen, strict=True)]
+            protocol = f"{self.scorer.protocol}; the snapshot that off-policy evaluation chose from the data alone"
+        elif self.scorer:
             last = len(counted[0])
             protocol = f"{self.scorer.protocol}; " + (
                 f"mean of the last {last} evaluations" if last > 1 else "last evaluation"
@@ -163,6 +170,7 @@ class Training:
         return Result(
             results.summarise(counted, record["plan"])
             | results.last_and_best(curves)
+            | ({"auto": record["auto"] | {"chosen_steps": chosen}} if "auto" in record else {})
             | (results.online([p.rows for p in self.seeds], switch) if online else {}),
             protocol=protocol,
             seeds=record["seeds"],

@@ -12,7 +12,7 @@ from ..algorithms.protocol import has_online_phase
 from ..catalogue import datasets, relabel
 from ..data.checks import locate, rows_where
 from ..data.dataset import Dataset, blocks
-from ..data.spaces import MASK, ActionSpace, Box, describe, image_fields, leaves, width
+from ..data.spaces import MASK, ActionSpace, Box, Fields, describe, image_fields, leaves, width
 from ..data.tables.schema import Schema, counts
 from ..errors import UserError
 from ..nn import Spec
@@ -29,10 +29,11 @@ def scorer_in(environment: Any, episodes: int) -> Any:
     from ..catalogue import environments
     from ..evaluation.scoring import Scorer
 
-    scorer = Scorer(environments.named(environment), episodes)
-    if image_fields(scorer.envs.reset(seed=0)[0]):
-        raise UserError(f"{scorer.environment.name} gives images, and learning online takes vectors only.")
-    return scorer
+    return Scorer(environments.named(environment), episodes)
+
+
+def images_in(dataset: Dataset | None, scorer: Any) -> Fields:
+    return image_fields(dataset.observations) if dataset else scorer.images
 
 
 def scorer_for(dataset: Dataset, env: Any, episodes: int, needs_goal: bool) -> tuple[Any, str]:
@@ -63,29 +64,31 @@ def scorer_for(dataset: Dataset, env: Any, episodes: int, needs_goal: bool) -> t
     return scorer, ""
 
 
-def image_of(dataset: Dataset | None, run: RunSettings, plan: bool) -> dict[str, Any]:
+def image_of(dataset: Dataset | None, scorer: Any, run: RunSettings, plan: bool) -> dict[str, Any]:
     """What `Spec` says of images. What cannot be done with them, or without them, is refused."""
-    if not (dataset and (images := image_fields(dataset.observations))):
-        if run.pixels.frames > 1 or run.pixels.shift_probability:
-            raise UserError("pixels.frames and pixels.shift_probability are for images, and this run has none.")
+    fields, label = (dataset or scorer).fields, dataset.label if dataset else scorer.environment.name
+    if not ((images := images_in(dataset, scorer)) and dataset) and (
+        run.pixels.frames > 1 or run.pixels.shift_probability
+    ):
+        raise UserError(
+            "pixels.frames and pixels.shift_probability are for a dataset of images, and this run has none."
+        )
+    if not images:
         return {}
     if any(len(shape) > 3 for shape in images.values()):
-        raise UserError(
-            f"{dataset.label}: 'observations' hold {describe(dataset.fields)}. An image must be height x width x "
-            "channels."
-        )
+        raise UserError(f"{label}: 'observations' hold {describe(fields)}. An image must be height x width x channels.")
     for flag in ["--plan"] * plan + ["--online-steps"] * bool(run.online_steps):
-        raise UserError(f"{flag} takes vectors, and {dataset.label} holds images. Leave it out.")
-    parts = tuple((*shape, 1)[:3] if name in images else (math.prod(shape),) for name, shape in dataset.fields.items())
+        raise UserError(f"{flag} takes vectors, and {label} holds images. Leave it out.")
+    parts = tuple((*shape, 1)[:3] if name in images else (math.prod(shape),) for name, shape in fields.items())
     shapes = (
         {"image": (run.pixels.frames,), "parts": parts} if len(parts) > 1 else {"image": (run.pixels.frames, *parts[0])}
     )
     return shapes | {"encoder": run.pixels.encoder}
 
 
-def require_fit(choice: Choice, label: str, dataset: Dataset | None, discrete: bool, online: bool) -> None:
+def require_fit(choice: Choice, label: str, dataset: Dataset | None, scorer: Any, online: bool) -> None:
     """Refuse an algorithm that cannot do the job, and name those that can."""
-    kind = "discrete" if discrete else "continuous"
+    kind = "continuous" if isinstance(dataset.action_space if dataset else scorer.actions, Box) else "discrete"
 
     def objection(algorithm: Any) -> str:
         if dataset is None and not getattr(algorithm, "from_scratch", False):
@@ -96,8 +99,10 @@ def require_fit(choice: Choice, label: str, dataset: Dataset | None, discrete: b
             return f"needs {algorithm.actions} actions, and {label} has {kind} ones"
         if dataset is not None and dataset.rewards is None and algorithm.batch.needs_rewards:
             return f"learns from rewards, and {label} has no 'rewards'"
-        if dataset and image_fields(dataset.observations) and not getattr(algorithm, "takes_images", True):
+        if images_in(dataset, scorer) and not getattr(algorithm, "takes_images", True):
             return f"takes vectors only, and {label} holds images"
+        if dataset is None and scorer.images and not isinstance(algorithm.batch, Rollouts):
+            return f"has a replay buffer, which takes vectors only, and {label} gives images"
         if online and not has_online_phase(algorithm):
             return "has no online phase for --online-steps"
         return ""
@@ -139,10 +144,9 @@ def units_for(dataset: Dataset | None, run: RunSettings, scorer: Any) -> Units:
             actions = None
         actions, size = actions or dataset.action_space, width(dataset.fields)
         _check_actions(dataset, actions)
-    images = image_fields(dataset.observations) if dataset else {}
-    shift, scale = np.zeros(1 if dataset and images == dataset.fields else size), np.full(1, 1 / 255)
-    if not dataset or images != dataset.fields:
-        fields = dataset.fields if dataset else scorer.fields
+    images, fields = images_in(dataset, scorer), (dataset or scorer).fields
+    shift, scale = np.zeros(1 if images == fields else size), np.full(1, 1 / 255)
+    if images != fields:
         vector = np.repeat([name not in images for name in fields], list(map(math.prod, fields.values())))
         scale = np.where(vector, 1, scale)
         if dataset and run.standardize:

@@ -64,8 +64,8 @@ def _remembered(run: Run | None) -> np.ndarray | None:
     return tensors.load(run.path / SEEN, "list of episodes", FORMAT)[0]["episodes"] if run and exists else None
 
 
-def remember(run: Run, dataset: Dataset, predecessor: Run | None) -> None:
-    parts = [part for part in (fingerprints(dataset), _remembered(predecessor)) if part is not None]
+def remember(run: Run, seen: np.ndarray, predecessor: Run | None) -> None:
+    parts = [part for part in (seen, _remembered(predecessor)) if part is not None]
     tensors.save(run.path / SEEN, {"episodes": np.concatenate(parts)}, {"kind": "list of episodes", "format": FORMAT})
 
 

@@ -86,7 +86,9 @@ def evaluate_offline(
     logs.log_probability  # noqa: B018 (bad probabilities are refused before any work)
     acted = replayed(names, [as_policy(one.policy, one.name, logs) for one in found], logs, seed)
     study = Study(logs, acted, Settings(steps or usual_steps(logs), members, tuple(hidden), lr, seed), _progress)
-    wanted = list(dict.fromkeys(verdict.usual_estimator(study) if name == "auto" else name for name in wanted))
+    wanted = list(
+        dict.fromkeys(x for name in wanted for x in (verdict.usual_estimators(study) if name == "auto" else [name]))
+    )
     for name in wanted:
         require_densities(acted, name)
     seen = held_out.seen_by([one.run for one in found], data)

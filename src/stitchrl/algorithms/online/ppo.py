@@ -8,39 +8,17 @@ from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import optax
 from jax import Array, lax, random
 
 from ...data import Rollout, Rollouts
 from ...nn import Actor, Architecture, Spec, Values, static
+from ...nn.moments import Moments
 from ...nn.registry import saveable
 from ...policies import View
 from ...policies.controllers import Arrays, Controller
-from ..losses import advantages, minibatches
+from ..losses import advantages, clipped_loss, minibatches
 from ..protocol import Budget, Metrics, Phase, Trainable
-
-
-@saveable
-class Moments(eqx.Module):
-    count: Array
-    mean: Array
-    variance: Array
-
-    @staticmethod
-    def of_shape(*shape: int) -> "Moments":
-        return Moments(jnp.zeros(()), jnp.zeros(shape), jnp.ones(shape))
-
-    def including(self, rows: Array) -> "Moments":
-        share, shift = len(rows) / (self.count + len(rows)), rows.mean(0) - self.mean
-        variance = (1 - share) * (self.variance + share * jnp.square(shift)) + share * rows.var(0)
-        return Moments(self.count + len(rows), self.mean + share * shift, variance)
-
-    def standard(self, x: Array) -> Array:
-        return jnp.clip((x - self.mean) * lax.rsqrt(self.variance + 1e-8), -10, 10)
-
-    def plain(self, x: Array) -> Array:
-        return self.mean + x * jnp.sqrt(self.variance + 1e-8)
 
 
 @saveable
@@ -90,15 +68,9 @@ class PPO(eqx.Module):
         return State(Trainable.of(nets, self.optimiser()), Moments.of_shape(spec.obs_size), Moments.of_shape())
 
     def loss(self, nets: tuple[Actor, Values], rows: dict[str, Any]) -> tuple[Array, Metrics]:
-        """Eq. 9."""
-        policy, advantage = nets[0](rows["obs"]).restrict(rows["mask"]), rows["advantage"]
-        action = rows["drawn"].astype(int) if nets[0].spec.discrete else rows["drawn"]
-        ratio = jnp.exp(policy.log_prob(action) - rows["log_prob"])
-        actor_loss = -jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - self.clip, 1 + self.clip) * advantage).mean()
-        value_loss, entropy = jnp.square(nets[1](rows["obs"])[0] - rows["target"]).mean(), policy.entropy().mean()  # type: ignore[union-attr]
-        metrics = {"actor_loss": actor_loss, "value_loss": value_loss, "entropy": entropy}
-        metrics["clipped"] = jnp.mean(jnp.abs(ratio - 1) > self.clip)
-        return actor_loss + self.value_weight * value_loss - self.entropy_weight * entropy, metrics
+        rows = rows | {"drawn": rows["drawn"].astype(int if nets[0].spec.discrete else float)}
+        policy, value = nets[0](rows["obs"]).restrict(rows["mask"]), nets[1](rows["obs"])[0]
+        return clipped_loss(policy, value, rows, self.clip, self.value_weight, self.entropy_weight)
 
     def update(self, state: State, batch: Rollout, key: Array) -> tuple[State, Metrics]:
         obs, next_obs = (state.observations.standard(x) for x in (batch.obs, batch.next_obs))

@@ -51,9 +51,10 @@ def preset(
     settings = _matching("paper", facts)
     if goals:
         settings |= _ogbench(algorithm, dataset)
-    elif algorithm and (published := corl.dataset_name(dataset)):
+    elif algorithm and online != "scratch" and (published := corl.dataset_name(dataset)):
         settings |= corl.preset(algorithm, published, bool(online))
-    return settings | (_matching("quick", facts) if name == "quick" else {})
+    settings |= _matching("quick", facts) if name == "quick" else {}
+    return settings | _matching("dehrl", facts | {"preset": name})
 
 
 def _matching(name: str, facts: dict[str, Any]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from typing import Any
 
 from ... import files, locks
 from ...errors import DivergedError, UserError
+from ...training.run import as_json
 from ...training.sweep_folder import SweepFolder
 from .plan import Job
 
@@ -30,12 +31,14 @@ def load() -> None:
 
 def check(jobs: list[Job]) -> list[dict[str, Any]]:
     """The config that each will have. They share a dataset, which is fetched if `source` asks for that."""
-    from ..train import train
+    from ...training import trackers
+    from ..preparing import prepare
 
-    configs, opened = [], dict[str, Any]()
+    configs, kept = [], dict[Any, Any]()
     for job in jobs:
         try:
-            configs.append(dict(train(job.program, job.dataset, **job.arguments, _checking=opened)))
+            trackers.chosen((arguments := dict(job.arguments)).pop("track", ()))
+            configs.append(as_json(prepare(job.program, job.dataset, kept, **arguments).record))
         except UserError as error:
             raise UserError(f"{job.label}: {error}") from None
     return configs

@@ -14,17 +14,16 @@ from ... import machine, processes
 
 class Workers:
     def __init__(self, count: int) -> None:
-        cores = (
-            sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else list(range(os.cpu_count() or 1))
-        )
-        size = max(1, machine.cores() // count)
+        cores, size = machine.core_numbers(), max(1, machine.cores() // count)
         self.shares = [np.take(cores, range(k * size, (k + 1) * size), mode="wrap").tolist() for k in range(count)]
         self.pools: dict[int, Any] = {}
+        self.pids: dict[int, Future] = {}
         self.busy: dict[Future, tuple[int, int]] = {}
 
     def _pool(self, slot: int) -> Any:
         if slot not in self.pools:
             self.pools[slot] = processes.pool(1, machine.thread_limits(len(self.shares[slot])), self.shares[slot])
+            self.pids[slot] = self.pools[slot].submit(os.getpid)
         return self.pools[slot]
 
     def each(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[tuple[int, Future]]:
@@ -47,9 +46,9 @@ class Workers:
 
     def close(self) -> None:
         """A run that is still going saves a checkpoint first."""
-        for process in (process for pool in self.pools.values() for process in list(pool._processes.values())):
-            with suppress(ProcessLookupError):
-                os.kill(process.pid, signal.SIGTERM)
+        for slot in self.pools:
+            with suppress(ProcessLookupError, BrokenExecutor):
+                os.kill(self.pids[slot].result(), signal.SIGTERM)
         wait(self.busy)
         for pool in self.pools.values():
             pool.shutdown()

@@ -100,7 +100,7 @@ def read(written: Mapping[str, Any], where: str) -> tuple[list[Job], Cluster, st
         taken = (
             {"dataset", "out", "seed"}
             if is_script
-            else {"dataset", "algorithm", "out", "seed", "seeds", "debug", "_checking", "config", "init"}
+            else {"dataset", "algorithm", "out", "seed", "seeds", "debug", "config", "init"}
         )
         if clash := taken & {name for part in search.values() for name in part}:
             raise UserError(f"{where}: {min(clash)} is not a setting that a sweep can give. See docs/sweeps.md.")

@@ -1,0 +1,275 @@
+"""Diversity-driven extensible hierarchical RL (Song et al. 2019, arXiv:1811.04324). Every level learns by PPO.
+
+Departures: all levels learn from each rollout, where the original's wait for 128 of their own steps. An episode's end
+starts a new one at once. A sub-policy sees how much of its interval is left. Vectors, values and predictions are
+standardised. Images go through the run's encoder, and are predicted by one linear layer, with the centre of mass beside
+them. Continuous actions are clipped, not squashed. The mask, which the original only draws, is applied to the change.
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+from operator import mul
+from typing import Any, ClassVar, Literal
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array, lax, random
+
+from ...data import Rollout, Rollouts
+from ...errors import UserError
+from ...nn import Spec, static
+from ...nn.moments import Moments
+from ...nn.skills import InverseMask, Level, Outcomes
+from ...policies.hierarchy import Hierarchy
+from ..losses import advantages, clipped_loss, shuffled
+from ..protocol import Budget, Metrics, Phase, Trainable
+from . import models
+from .bounty import Bounty
+from .slicing import Steps, at, steps_of, summed
+
+WARMUP = 2  # Updates in which only the models learn.
+FORGETTING = 0.05  # For each update, of the usual size of a model's outputs.
+
+
+class State(eqx.Module):
+    levels: tuple[Trainable[Level], ...]
+    returns: tuple[Moments, ...]
+    models: tuple[Trainable[Outcomes], ...]  # One for each level below the top.
+    scales: Array
+    mask: Trainable[InverseMask] | None
+    observations: Moments | None
+    updates: Array
+
+
+class DEHRL(eqx.Module):
+    subpolicies: tuple[int, ...] = static((5,))  # Of each level below the top, from the lowest.
+    intervals: tuple[int, ...] = static((4,))  # How many of its own steps each of those runs for.
+    bounty: Bounty = static(Bounty())
+    top_reward: float = 1.0  # The weight of the task's reward at the top,
+    lower_reward: float = 0.0  # and beside the bounty.
+    reward_sign: bool = static(False)  # Only the sign of the task's reward counts.
+    mask_values: bool = static(True)  # A sub-policy's return ends with its interval.
+    mode: Literal["together", "switch"] = static("together")  # "switch": every other rollout is greedy, for the models.
+    inverse_mask: bool = static(False)
+    mask_hidden: tuple[int, ...] = static((256, 128))
+    mask_epochs: float = 4.0
+    model_lr: float = 1e-4  # Also the mask's.
+    model_width: int = static(256)
+    model_batch: int = static(64)
+    model_epochs: float = 4.0
+    warmup_epochs: float = 800.0
+    clip: float = 0.1
+    trace_decay: float = 0.95
+    value_weight: float = 1.0
+    entropy_weight: float = 0.01
+    upper_entropy_weight: float = 0.01
+    epochs: int = static(4)
+    discount: float = 0.99
+    lr: float = 2.5e-4
+    max_gradient: float = 0.5
+    hidden: tuple[int, ...] = static((256, 256))
+    batch: Rollouts = Rollouts(size=256, envs=8, length=128)
+
+    from_scratch: ClassVar[bool] = True
+    run_defaults: ClassVar[dict[str, Any]] = {"eval_temperature": 1.0}
+
+    @property
+    def periods(self) -> tuple[int, ...]:
+        return tuple(accumulate(self.intervals, mul, initial=1))
+
+    def optimiser(self) -> optax.GradientTransformation:
+        return optax.chain(optax.clip_by_global_norm(self.max_gradient), optax.adam(self.lr, eps=1e-5))
+
+    def model_optimiser(self) -> optax.GradientTransformation:
+        return optax.adam(self.model_lr, b1=0, b2=0.9)
+
+    def check(self, spec: Spec) -> None:
+        if len(self.subpolicies) != len(self.intervals) or min(self.subpolicies, default=2) < 2 or 0 in self.intervals:
+            raise UserError(
+                f"subpolicies {self.subpolicies} and intervals {self.intervals} must have the same length, with an "
+                "entry for each level below the top: at least 2 sub-policies, and at least 1 step."
+            )
+        if self.batch.length < 2 * self.periods[-1]:
+            raise UserError(f"batch.length must be at least {2 * self.periods[-1]}, two of the top level's steps.")
+        if self.inverse_mask and not (spec.image and spec.discrete):
+            raise UserError("inverse_mask needs images and discrete actions.")
+        self.bounty.check(spec)
+
+    def init(self, spec: Spec, key: Array) -> State:
+        specs = [spec, *(replace(spec, action_size=count, discrete=True, choices=()) for count in self.subpolicies)]
+        keys, heads, adam = iter(random.split(key, 2 * len(specs))), (*self.subpolicies, 1), self.model_optimiser()
+        levels = (Level(own, self.hidden, count, next(keys)) for own, count in zip(specs, heads, strict=True))
+        outcomes = (Outcomes(spec, self.model_width, n, self.bounty.places(spec), next(keys)) for n in self.subpolicies)
+        return State(
+            tuple(Trainable.of(level, self.optimiser()) for level in levels),
+            (Moments.of_shape(),) * len(specs),
+            tuple(Trainable.of(model, adam) for model in outcomes),
+            jnp.zeros((len(self.subpolicies), 3)),
+            Trainable.of(InverseMask(spec, self.mask_hidden, next(keys)), adam) if self.inverse_mask else None,
+            None if spec.image else Moments.of_shape(spec.obs_size),
+            jnp.int32(0),
+        )
+
+    def pay(
+        self, state: State, batch: Rollout, level: int, own: Steps, above: Steps, moves: Array | None
+    ) -> tuple[Array, Array, models.Intervals]:
+        """For each of a level's steps: the bounty, and whether it closes an interval. And those intervals."""
+        acting, model, bounty = self.policy(state), state.models[level].net, self.bounty
+        image = model.vision.image if model.vision else ()  # type: ignore[union-attr]
+
+        def changed(first: Array, last: Array) -> Any:
+            plain = at(batch.next_obs, last) - at(batch.obs, first)
+            return bounty.change(plain if moves is None else summed(moves, first, last), image)
+
+        obs, head = (
+            acting.seen(at(batch.obs, above.first)),
+            acting.head(level, at(batch.extras["skills"][..., level], above.first)),
+        )
+        predicted, expected = models.predict(model, state.scales[level], bounty, obs, None, "l1" in bounty.distance)
+        change, expected, parent = (
+            changed(above.first, above.last),
+            jnp.sum(expected * head, -1),
+            at(above.number, own.first),
+        )
+        raw, closes = bounty.raw(change, predicted, head), at(above.full, parent) & (own.last == at(above.last, parent))
+        paid = closes * at(bounty.paid(raw, expected), parent)
+        if bounty.extend:
+            so_far, began = changed(at(above.first, parent), own.last), (own.first - at(above.first, parent))
+            early = bounty.raw(so_far, *jax.tree.map(partial(at, rows=parent), (predicted, head)))
+            due = ~closes & (began // self.periods[level] % bounty.extend == 0)
+            paid += due * bounty.paid(early, at(expected, parent))
+        rows = models.Intervals(obs, head, change, raw, above.full * 1.0)
+        return paid, closes, jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), rows)
+
+    def level_loss(self, net: Level, rows: dict[str, Array], entropy_weight: float) -> tuple[Array, Metrics]:
+        policy, value = net(rows["obs"], rows["head"], rows["clock"])
+        rows = rows | {"drawn": rows["drawn"].astype(int if net.spec.discrete else float)}
+        return clipped_loss(
+            policy.restrict(rows.get("mask")), value, rows, self.clip, self.value_weight, entropy_weight
+        )
+
+    def improve(
+        self,
+        state: State,
+        batch: Rollout,
+        level: int,
+        own: Steps,
+        paid: Array,
+        closes: Array,
+        learns: Array,
+        key: Array,
+    ) -> tuple[Trainable[Level], Moments, Metrics]:
+        """PPO on one level's steps. Advantages are standardised over all its sub-policies together."""
+        acting, net, top, extras = self.policy(state), state.levels[level], level == len(self.intervals), batch.extras
+        age, head = at(extras["age"], own.first), acting.head(level, at(extras["skills"][..., level], own.first))
+        rows = {
+            "obs": acting.seen(at(batch.obs, own.first) if level else batch.obs),
+            "head": head,
+            "clock": acting.clock(level, age),
+        }
+        after = (
+            acting.seen(at(batch.next_obs, own.last) if level else batch.next_obs),
+            head,
+            acting.clock(level, age + self.periods[level]),
+        )
+        value, next_value = (state.returns[level].plain(net.net(*x)[1]) for x in (rows.values(), after))
+        weight, task = (
+            self.top_reward if top else self.lower_reward,
+            jnp.sign(batch.reward) if self.reward_sign else batch.reward,
+        )
+        ended = at(batch.ended, own.last) | ~jnp.pad(own.known[1:], ((0, 1), (0, 0))) | (closes & self.mask_values)
+        next_value = jnp.where(ended, next_value, jnp.roll(value, -1, axis=0))
+        # The task's end is no concern of a level that does not get its reward, or skills would learn to avoid it.
+        terminated = (at(batch.terminated, own.last) & (weight != 0)) | (closes & self.mask_values)
+        reward = paid + weight * summed(task, own.first, own.last)
+        steps = batch._replace(reward=reward, terminated=terminated, ended=ended)
+        advantage = advantages(steps, value, next_value, self.discount, self.trace_decay) * own.known
+        returns = state.returns[level].including((value + advantage).ravel())
+        rows |= {
+            "target": returns.standard(value + advantage),
+            "weight": own.known / jnp.maximum(own.known.mean(), 1e-3),
+        }
+        rows["advantage"] = (advantage - advantage.mean(where=own.known)) / (advantage.std(where=own.known) + 1e-8)
+        rows["drawn"] = at(extras["skills"][..., level - 1], own.first) if level else extras["drawn"]
+        rows |= {"log_prob": at(extras["log_probs"][..., level], own.first)} | (
+            {} if level or batch.mask is None else {"mask": batch.mask}
+        )
+        rows = jax.tree.map(lambda x: x.reshape(advantage.size, *x.shape[2:]), rows)
+        order = shuffled(advantage.size, math.ceil(self.batch.size / self.periods[level] ** 0.5), self.epochs, key)
+        entropy_weight = self.upper_entropy_weight if level else self.entropy_weight
+
+        def one(net: Trainable[Level], drawn: Array) -> tuple[Trainable[Level], Metrics]:
+            return net.step(
+                self.optimiser(), self.level_loss, jax.tree.map(lambda x: x[drawn], rows), entropy_weight, has_aux=True
+            )
+
+        new, metrics = lax.scan(one, net, order)
+        kept = jax.tree.map(partial(jnp.where, learns & own.known.any()), (new, returns), (net, state.returns[level]))
+        metrics = jax.tree.map(jnp.nan_to_num, metrics | {"reward": reward.mean(where=own.known)})
+        return kept[0], kept[1], metrics
+
+    def update(self, state: State, batch: Rollout, key: Array) -> tuple[State, Metrics]:
+        warm, greedy, keys = state.updates < WARMUP, self.greedy(state), iter(random.split(key, 2 * len(self.periods)))
+        epochs = jnp.where(warm, self.warmup_epochs, self.model_epochs * (greedy | (self.mode == "together")))
+        steps, adam, mask, moves, metrics = (
+            [steps_of(batch, x) for x in self.periods],
+            self.model_optimiser(),
+            None,
+            None,
+            Metrics(),
+        )
+        if state.mask is not None:
+            taken = state.levels[0].net.spec.one_hot(batch.action)
+            frames = tuple(x.reshape(batch.ended.size, -1) for x in (batch.obs, batch.next_obs, taken))
+            mask_epochs = jnp.where(warm, jnp.minimum(self.warmup_epochs, 8), self.mask_epochs)
+            mask, metrics["mask_loss"] = models.descend(
+                state.mask, adam, models.mask_loss, frames, self.model_batch, mask_epochs, next(keys)
+            )
+            moves = mask.net.controlled(*frames).reshape(batch.obs.shape) * (batch.next_obs - batch.obs)
+        levels, outcomes, scales = [], [], state.scales
+        for level, own in enumerate(steps):
+            paid, closes, found = jnp.zeros(()), jnp.zeros((), bool), Metrics()
+            if level < len(self.intervals):
+                paid, closes, rows = self.pay(state, batch, level, own, steps[level + 1], moves)
+                own = own._replace(known=own.known & (at(steps[level + 1].number, own.first) >= 0))
+                scales = scales.at[level].add(jnp.where(warm, 1, FORGETTING) * (models.sizes(rows) - scales[level]))
+                loss = partial(
+                    models.model_loss, scales=scales[level], bounty=self.bounty, knows_bounty=state.updates > 0
+                )
+                model, found["model_loss"] = models.descend(
+                    state.models[level], adam, loss, rows, self.model_batch, epochs, next(keys)
+                )
+                found["bounty"] = jnp.sum(rows.bounty * rows.weight) / jnp.maximum(rows.weight.sum(), 1)
+                outcomes.append(model)
+            *learned, more = self.improve(state, batch, level, own, paid, closes, ~warm & ~greedy, next(keys))
+            levels.append(learned)
+            metrics |= {f"level{level}_{name}": x for name, x in (found | more).items()}
+        seen = state.observations and state.observations.including(batch.obs.reshape(batch.ended.size, -1))
+        nets, returns = zip(*levels, strict=True)
+        return State(nets, returns, tuple(outcomes), scales, mask, seen, state.updates + 1), metrics
+
+    def greedy(self, state: State) -> Array:
+        return (state.updates >= WARMUP) & (state.updates % 2 == 1) & (self.mode == "switch")
+
+    def explorer(self, state: State) -> Hierarchy:
+        return replace(self.policy(state), looseness=1.0 - self.greedy(state))
+
+    def phases(self, budget: Budget) -> list[Phase]:
+        every = self.batch.envs * self.batch.length
+        return [Phase("online", budget.online_steps, self.update, explorer=self.explorer, update_every=every)]
+
+    def policy(self, state: State) -> Hierarchy:
+        levels, outcomes = (tuple(part.net for part in parts) for parts in (state.levels, state.models))
+        return Hierarchy(
+            levels,
+            self.periods,
+            state.observations,
+            jnp.ones(()),
+            outcomes,
+            state.scales,
+            state.mask and state.mask.net,
+        )

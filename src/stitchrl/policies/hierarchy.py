@@ -1,0 +1,54 @@
+"""A hierarchy of skills as a controller: each level picks which sub-policy of the level below runs for a while."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array, random
+
+from ..nn import static
+from ..nn.moments import Moments
+from ..nn.registry import saveable
+from ..nn.skills import InverseMask, Level, Outcomes
+from .base import View
+from .controllers import Arrays, Controller
+
+
+@saveable
+class Hierarchy(Controller):
+    """Its extras have an entry for each level: the `skills` that are running, 0 at the top, and `log_probs`."""
+
+    levels: tuple[Level, ...]  # From the lowest.
+    periods: tuple[int, ...] = static()  # The frames in one step of each.
+    moments: Moments | None  # Of vectors.
+    looseness: Array  # It multiplies the temperature.
+    # These do not act, and are kept to be looked at.
+    models: tuple[Outcomes, ...]
+    scales: Array  # Of each model's outputs: the size of a change in place, and in the picture.
+    mask: InverseMask | None
+
+    def seen(self, obs: Array) -> Array:
+        return obs if self.moments is None else self.moments.standard(obs)
+
+    def head(self, level: int, skill: Array) -> Array:
+        return jax.nn.one_hot(skill, len(self.levels[level].critic.layers[-1].bias))
+
+    def clock(self, level: int, age: Array) -> Array:
+        """How far the interval of the level above has got. `age` is the frames since the top level last chose."""
+        return 0 * age if level + 1 == len(self.levels) else self._within(age, level + 1) / self.periods[level + 1]
+
+    def _within(self, age: Array, level: int) -> Array:
+        return age - self.periods[level] * jnp.floor((age + 0.5) / self.periods[level])
+
+    def start(self) -> Arrays:
+        return {"hierarchy.age": jnp.zeros(()), "hierarchy.skills": jnp.zeros(len(self.levels))}
+
+    def step(self, memory: Arrays, view: View, key: Array, temperature: Array) -> tuple[Array, Arrays, Arrays]:
+        age, skills, obs, log_probs = memory["hierarchy.age"], list(memory["hierarchy.skills"]), self.seen(view.obs), []
+        for level in reversed(range(len(self.levels))):
+            policy = self.levels[level](obs, self.head(level, skills[level]), self.clock(level, age))[0]
+            policy = policy.restrict(None if level else view.mask)
+            action = policy.sample(random.fold_in(key, level), temperature * self.looseness)
+            log_probs.append(policy.log_prob(action))
+            if level:
+                skills[level - 1] = jnp.where(self._within(age, level) == 0, action * 1.0, skills[level - 1])
+        extras = {"drawn": action, "log_probs": jnp.stack(log_probs[::-1]), "skills": jnp.stack(skills), "age": age}
+        return action, {"hierarchy.age": self._within(age + 1, -1), "hierarchy.skills": extras["skills"]}, extras
