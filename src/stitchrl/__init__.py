@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .workflows.policies import load_policy
     from .workflows.policy_set import make_policy_set, true_values
     from .workflows.report import make_report
+    from .workflows.skills import show_skills
     from .workflows.sweep import sweep
     from .workflows.train import train
 
@@ -42,6 +43,7 @@ __all__ = [
     "make_policy_set",
     "make_report",
     "make_vector_env",
+    "show_skills",
     "sweep",
     "train",
     "true_values",
@@ -52,6 +54,7 @@ _VERBS = {
     "data": ("convert_dataset", "download_dataset", "load_dataset"),
     "act": ("act",),
     "report": ("make_report",),
+    "skills": ("show_skills",),
     "sweep": ("sweep",),
     "export": ("export",),
     "inspection": ("inspect_dataset",),

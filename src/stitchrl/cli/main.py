@@ -15,6 +15,7 @@ from . import printing
 from .parser import build, settings_in
 
 VERBS = {"report": "make_report", "ope": "evaluate_offline", "truth": "true_values", "policy-set": "make_policy_set"}
+VERBS["skills"] = "show_skills"
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -45,7 +46,13 @@ def _fail(message: str, status: int) -> int:
 
 
 def _run(argv: list[str]) -> int:
-    if len(argv) > 2 and argv[0] == "train" and argv[-1] in ("-h", "--help") and not argv[1].startswith("-"):
+    if (
+        len(argv) > 2
+        and argv[0] == "train"
+        and argv[-1] in ("-h", "--help")
+        and argv[1] != "auto"
+        and argv[1][:1] != "-"
+    ):
         from ..workflows.configure import choose
 
         print(printing.settings(choose(argv[1]).defaults))

@@ -82,7 +82,7 @@ def build() -> Parser:
         "Any setting is also a flag, such as --lr 1e-3. For an algorithm's settings: stitchrl train ALGORITHM --help"
     )
     train = command(commands, "train", "train a policy on a dataset, and score it", epilog=epilog)
-    train.add_argument("algorithm", metavar="ALGORITHM", help="a name such as hiql, or my_file.py:MyAlgorithm")
+    train.add_argument("algorithm", metavar="ALGORITHM", help="auto, a name such as hiql, or my_file.py:MyAlgorithm")
     train.add_argument("dataset", metavar="DATASET", nargs="+", help=f"{DATASET}; for sac or ppo, also an environment")
     train.add_argument(
         "--preset", default="paper", help="paper (default), quick, or one of CORL's, such as hopper-medium-v2"
@@ -158,6 +158,13 @@ def build() -> Parser:
         made.add_argument(f"--{flag}", type=int, metavar="N", help=meaning, **optional)
     made.add_argument("--demonstrations", metavar="DATASET", help="teach with DAPG from these, and not with SAC")
     made.add_argument("--discount", type=float, metavar="G", help="default: 0.995", **optional)
+
+    skills = command(commands, "skills", "show what a run of dehrl has learned, on a page")
+    skills.add_argument("run", metavar="RUN")
+    skills.add_argument("--env", help=f"{ENV} (default: the one it was trained in)")
+    skills.add_argument("--episodes", type=int, metavar="N", help="for the heat map")
+    skills.add_argument("--video", action="store_true", help="film an episode, labelled with the sub-policies")
+    skills.add_argument("--out", metavar="DIR", help="default: skills, skills-2 and so on")
 
     sweep = command(commands, "sweep", "train every run that a file asks for, or those that are left")
     sweep.add_argument("file", metavar="FILE.yaml")

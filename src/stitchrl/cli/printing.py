@@ -108,6 +108,7 @@ def _scores(result: dict[str, Any]) -> list[list[str]]:
         length = f"{steps:,} updates" if dataset else f"{steps:,} steps in the environment"
         length += f", then {online:,} steps online" if (online := result.get("online_steps")) else ""
         rows.append(["algorithm", f"{result['algorithm']}, {result['preset']} preset, {length}"])
+    rows += [["why" * (not n), reason] for n, reason in enumerate(result.get("auto", {}).get("reasons", ()))]
     for label, key in (("score", "score"), ("score with the planner", "planned_score")):
         if key in result:
             scores = result[f"{key}s"]

@@ -53,7 +53,7 @@ class Doctor:
         if self.names:
             self._columns()
             self._giveaways()
-        return {"action_columns": self._actions(), "action_variation": self._variation()}
+        return {"action_columns": self._actions(), "action_variation": self.variation()}
 
     def _ends(self) -> None:
         data, lengths = self.dataset, self.dataset.lengths
@@ -187,7 +187,7 @@ class Doctor:
                 )
         return described
 
-    def _variation(self) -> float | None:
+    def variation(self) -> float | None:
         """The share of the actions' variance that neither a linear fit nor the nearest other state explains."""
         taken = self.actions[self.rows].astype(float)
         if len(taken) < 100 or not self.names or not (spread := taken.std(0)).any():

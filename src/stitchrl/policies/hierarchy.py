@@ -11,6 +11,8 @@ from ..nn.skills import InverseMask, Level, Outcomes
 from .base import View
 from .controllers import Arrays, Controller
 
+CONTRAST = 4  # Deviations of a pixel that span the range of shades.
+
 
 @saveable
 class Hierarchy(Controller):
@@ -18,7 +20,7 @@ class Hierarchy(Controller):
 
     levels: tuple[Level, ...]  # From the lowest.
     periods: tuple[int, ...] = static()  # The frames in one step of each.
-    moments: Moments | None  # Of vectors.
+    moments: Moments
     looseness: Array  # It multiplies the temperature.
     # These do not act, and are kept to be looked at.
     models: tuple[Outcomes, ...]
@@ -26,7 +28,10 @@ class Hierarchy(Controller):
     mask: InverseMask | None
 
     def seen(self, obs: Array) -> Array:
-        return obs if self.moments is None else self.moments.standard(obs)
+        """An image's mean becomes mid-grey, so that a small sprite is not lost in a background that never changes."""
+        if self.levels[0].vision is None:
+            return self.moments.standard(obs)
+        return 0.5 + (obs - self.moments.mean) / (CONTRAST * jnp.sqrt(self.moments.variance.mean()) + 0.1)
 
     def head(self, level: int, skill: Array) -> Array:
         return jax.nn.one_hot(skill, len(self.levels[level].critic.layers[-1].bias))

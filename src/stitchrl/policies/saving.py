@@ -107,6 +107,6 @@ def load(path: Path, user_names: Mapping[str, Any] | None = None) -> Any:
         policy = build(header["tree"])
     except (KeyError, TypeError) as error:
         raise UserError(f"{path} is damaged, or uses a layer that this stitchrl does not have: {error}") from error
-    if not isinstance(policy, planner.LearnedPolicy | planner.PlannedPolicy):
+    if not isinstance(policy, planner.LearnedPolicy | planner.Planned):
         raise UserError(f"{path} does not hold a policy.")
     return policy

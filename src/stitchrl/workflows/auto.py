@@ -1,0 +1,138 @@
+"""`train auto`: an algorithm and its settings from properties of the data. Its name plays no part."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .. import files
+from ..data import Dataset
+from ..data.doctor import DETERMINED, Doctor
+from ..data.spaces import Box, image_fields, width
+from ..errors import UserError
+from ..policies.routes import MOST_COLUMNS
+from ..training.checkpoint import Progress
+from . import configure
+from .goal_columns import goal_columns
+from .output import say
+from .policies import POLICY_FILE
+
+SLOW, STILL = 0.5, 0.25
+SNAPSHOTS, FEWEST_EPISODES = 5, 20
+Pick = tuple[
+    str, str, dict[str, Any], dict[str, Any]
+]  # The algorithm, why, its settings, and more for the quick preset.
+
+WALKING = {"steps": 60_000, "average_steps": 2000}
+HANDLING = {"steps": 60_000, "standardize": False, "input_scale": 1.0, "average_steps": 2000, "eval_noise": 0.3}
+HANDLING |= {"hidden": [192] * 3, "discount": 0.99, "batch.actor_goals.geometric": False}  # type: ignore[dict-item]
+
+
+def choose(data: Dataset | None, preset: str, plan: bool) -> configure.Choice:
+    assert data
+    demonstrations = (
+        "table" in data.metadata or data.terminated.any() or data.provenance.format in ("robomimic", "rlds")
+    )
+    if plan or (data.rewards is None and not demonstrations):
+        first, (name, why, own, quick) = "Any later state can be a goal, so it needs no rewards.", _for_goals(data)
+    elif data.rewards is None:
+        first, (name, why, own, quick) = "There are no rewards.", ("bc", "The episodes are demonstrations.", {}, {})
+    else:
+        first, (name, why, own, quick) = "There are rewards.", _for_rewards(data)
+    reasons = [first, f"{why} So: {name}."]
+    if (
+        data.rewards is not None
+        and not plan
+        and data.episodes >= FEWEST_EPISODES
+        and not image_fields(data.observations)
+    ):
+        own |= {"snapshots": True} | ({} if data.validation else {"holdout": 0.1})
+        reasons.append("Off-policy evaluation on the data will choose among its snapshots.")
+    return replace(configure.choose(name), reasons=tuple(reasons), suited=own | (quick if preset == "quick" else {}))
+
+
+def _columns(data: Dataset, slow: float, still: float) -> tuple[int, ...]:
+    try:
+        return goal_columns(data, slow, still)
+    except UserError:
+        return ()
+
+
+def _for_goals(data: Dataset) -> Pick:
+    size, space = width(data.fields), data.action_space
+    if image_fields(data.observations):
+        return "gcbc", "With images, cloning learns most in a short time.", {}, {"steps": 10_000}
+    if size <= MOST_COLUMNS:
+        return (
+            "gcivl",
+            f"An observation is a place of {size} numbers, and near goals are all that a planner needs.",
+            {},
+            {},
+        )
+    slow, still = _columns(data, SLOW, 0), _columns(data, 0, STILL)
+    if isinstance(space, Box) and 0 < len(still) < size and len(slow) > 2 * MOST_COLUMNS - 2:
+        why = f"{len(still)} of the {size} columns often rest, as things do until they are handled, so goals are those."
+        return "gciql", why, {"still_goals": STILL, "alpha": 0.03 if _is_noisy(data) else 1.0}, HANDLING
+    if 0 < len(slow) < size:
+        why = f"{len(slow)} of the {size} columns change slowly, as a place does beside a pose, so goals are those."
+        larger = {"steps": 150_000, "hidden": [256] * 3} if space.size > 12 else {}
+        return "gcivl", why, {"slow_goals": SLOW}, WALKING | larger
+    return "gcivl", "No columns stand out, so a goal is a whole observation.", {}, WALKING
+
+
+def _is_noisy(data: Dataset) -> bool:
+    """Whether an action says little of the next. Smooth data covers few actions, so a policy must stay near them."""
+    actions = data.actions[:100_000].reshape(-1, data.action_space.size)
+    return bool(np.square(np.diff(actions, axis=0)).mean() > 0.5 * actions.var(0).mean())
+
+
+def _for_rewards(data: Dataset) -> Pick:
+    assert data.rewards is not None and data.returns is not None
+    variation = Doctor(data).variation()
+    if variation is not None and variation < DETERMINED:
+        return "bc", "The observation all but decides the action, so the logs can only be imitated.", {}, {}
+    if not isinstance(data.action_space, Box):
+        return "discrete_cql", "The actions are discrete.", {}, {}
+    paid = data.rewards[data.logged] != 0
+    if (
+        paid.mean() < 0.1
+        and data.terminated.any()
+        and (data.rewards[data.starts + data.lengths - 1][data.terminated] > 0).all()
+    ):
+        own = {"batch.reward_shift": -float(data.rewards.max()), "expectile": 0.9, "inverse_temperature": 10.0}
+        return (
+            "iql",
+            "Rewards are rare and end an episode, so each step gets a cost, and values look far ahead.",
+            own,
+            {},
+        )
+    own = {"return_span": 1000.0} if np.ptp(data.returns) else {}
+    return "iql", "The actions are continuous and vary, and rewards are scaled by the spread of the returns.", own, {}
+
+
+def timed(choice: configure.Choice, run: configure.RunSettings, wanted: dict[str, Any]) -> configure.RunSettings:
+    """With a few snapshots to choose among."""
+    selects = choice.suited.get("snapshots") and "eval_every" not in wanted
+    return replace(run, eval_every=max(1, run.steps // SNAPSHOTS)) if selects else run
+
+
+def record(choice: configure.Choice, run: configure.RunSettings) -> dict[str, Any]:
+    selects = bool(choice.suited.get("snapshots") and run.snapshots and not run.online_steps)
+    return {"reasons": list(choice.reasons), "settings": choice.suited, "selects": selects}
+
+
+def select(data: Any, config: dict[str, Any], progress: Progress) -> int:
+    """No score from an environment is looked at."""
+    from .offline import evaluate_offline
+
+    file, snapshots = progress.folder / "selection.json", sorted(progress.folder.glob("snapshots/*.safetensors"))
+    if not file.exists() or json.loads(file.read_text())["steps"] != progress.step:
+        steps = min(config["settings"]["steps"], 15_000)
+        found = evaluate_offline(data, snapshots, estimator="mb_ff", members=2, steps=steps, seed=progress.seed % 2**24)
+        values = {int(row["name"].rpartition("-")[2]): row["selection_value"] for row in found.policies}
+        files.write_json(file, {"steps": progress.step, "chosen": next(iter(values)), "values": values})
+    step = json.loads(file.read_text())["chosen"]
+    files.write(progress.folder / POLICY_FILE, next(x for x in snapshots if int(x.stem[5:]) == step).read_bytes())
+    say(f"Seed {progress.seed}: off-policy evaluation chose the snapshot of step {step:,}.")
+    return step

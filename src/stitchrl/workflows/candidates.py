@@ -1,5 +1,6 @@
 """The policies that a command was given, each with a name of its own, and what their runs say of them."""
 
+import filecmp
 import os
 from collections import Counter
 from collections.abc import Mapping
@@ -75,7 +76,7 @@ def _expand(given: Any) -> list[Candidate]:
     found = [] if path.is_file() else loose
     for last in [] if found else policy_files(path):
         snapshots = [] if path.is_file() else sorted(last.parent.glob("snapshots/*.safetensors"))
-        found += snapshots + [last] * (not snapshots or snapshots[-1].read_bytes() != last.read_bytes())
+        found += snapshots + [last] * (not any(filecmp.cmp(last, x, shallow=False) for x in snapshots))
     return [Candidate("", None, file) for file in found]
 
 

@@ -32,7 +32,7 @@ RANGES = [
         lambda x: 0 <= x <= MAX_STEPS,
         "online_steps warmup_steps cloning_steps average_steps",
     ),
-    ("at least 1", lambda x: x >= 1, "eval_episodes score_evals log_every planner.every planner.reach"),
+    ("at least 1", lambda x: x >= 1, "eval_episodes score_evals log_every planner.every planner.reach planner.ahead"),
     ("at least 1", lambda x: x >= 1, "hidden actor_hidden latent_size code_size schedule_steps"),
     ("at least 0", lambda x: x >= 0, "lr eval_every eval_temperature eval_noise checkpoint_seconds goal_offset"),
     ("at least 0", lambda x: x >= 0, "return_span slow_goals memory_gb"),

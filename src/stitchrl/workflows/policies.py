@@ -71,7 +71,7 @@ def with_planner(policy: Any, dataset: Any = None, file: Path | None = None) -> 
     if getattr(policy, "steps_between", None) is None:
         raise UserError(NO_DISTANCE)
     data = _training_data(policy.about["dataset"], file) if dataset is None else load_dataset(dataset)
-    return plan(policy, data, Planner(**policy.about["planner"]))
+    return plan(policy, data, Planner(**{"graph": "learned"} | policy.about["planner"]))
 
 
 def _training_data(trained_on: dict[str, Any], file: Path | None) -> Dataset:

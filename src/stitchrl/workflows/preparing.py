@@ -112,6 +112,7 @@ def prepare(
         wanted = {"steps": wanted.pop("online_steps")} | wanted
     learner, run_settings = configure.resolve(choice, origin, preset, wanted)
     changed = _changed(choice, origin, preset, wanted, learner, run_settings)
+    run_settings = auto.timed(choice, run_settings, wanted)
     image = fitting.image_of(data, None, run_settings, plan) if data else {}
     if env is None and data and out:
         env = resume.own_environment(Run(out), data)
@@ -140,7 +141,7 @@ def prepare(
             "changed": changed,
         }
         | ({"init": before.record()} if before else {})
-        | ({"auto": auto.record(choice, data, run_settings)} if automatic else {})
+        | ({"auto": auto.record(choice, run_settings)} if automatic else {})
     )
     label = (data.provenance.name or Path(data.provenance.path).stem or "data") if data else scorer.environment.name
     run = Run(out or Path("runs") / f"{choice.name}-{re.sub('[/:]', '-', label)}-{resume.fingerprint(record)}")

@@ -10,6 +10,7 @@ from ..errors import UserError
 from ..training.run import Run
 
 FREE = ("steps", "online_steps", "checkpoint_seconds", "snapshots", "memory_gb")  # No update depends on them.
+FREE += ("planner.graph", "planner.ahead")  # type: ignore[assignment]
 # Settings that older runs lack, with the values under which they change nothing. Those values do not count.
 ADDED: dict[str, Any] = {"return_span": 0.0, "slow_goals": 0.0, "still_goals": 0.0, "average_steps": 0}
 ADDED |= {"history": 0, "holdout": 0.0}

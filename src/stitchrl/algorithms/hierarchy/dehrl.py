@@ -3,7 +3,8 @@
 Departures: all levels learn from each rollout, where the original's wait for 128 of their own steps. An episode's end
 starts a new one at once. A sub-policy sees how much of its interval is left. Vectors, values and predictions are
 standardised. Images go through the run's encoder, and are predicted by one linear layer, with the centre of mass beside
-them. Continuous actions are clipped, not squashed. The mask, which the original only draws, is applied to the change.
+them. Continuous actions are clipped, not squashed. A top level that is paid by the task skips rollouts with no reward.
+The mask, which the original only draws, is applied to the change.
 """
 
 import math
@@ -26,12 +27,11 @@ from ...nn.moments import Moments
 from ...nn.skills import InverseMask, Level, Outcomes
 from ...policies.hierarchy import Hierarchy
 from ..losses import advantages, clipped_loss, shuffled
-from ..protocol import Budget, Metrics, Phase, Trainable
+from ..protocol import Budget, Metrics, Phase, Trainable, either
 from . import models
 from .bounty import Bounty
 from .slicing import Steps, at, steps_of, summed
 
-WARMUP = 2  # Updates in which only the models learn.
 FORGETTING = 0.05  # For each update, of the usual size of a model's outputs.
 
 
@@ -41,7 +41,7 @@ class State(eqx.Module):
     models: tuple[Trainable[Outcomes], ...]  # One for each level below the top.
     scales: Array
     mask: Trainable[InverseMask] | None
-    observations: Moments | None
+    observations: Moments
     updates: Array
 
 
@@ -57,11 +57,13 @@ class DEHRL(eqx.Module):
     inverse_mask: bool = static(False)
     mask_hidden: tuple[int, ...] = static((256, 128))
     mask_epochs: float = 4.0
-    model_lr: float = 1e-4  # Also the mask's.
+    mask_lr: float = 1e-4
+    model_lr: float = 1e-4
     model_width: int = static(256)
     model_batch: int = static(64)
     model_epochs: float = 4.0
-    warmup_epochs: float = 800.0
+    warmup_updates: int = static(2)  # In which only the models and the mask learn,
+    warmup_epochs: float = 800.0  # and for this many epochs each.
     clip: float = 0.1
     trace_decay: float = 0.95
     value_weight: float = 1.0
@@ -84,8 +86,8 @@ class DEHRL(eqx.Module):
     def optimiser(self) -> optax.GradientTransformation:
         return optax.chain(optax.clip_by_global_norm(self.max_gradient), optax.adam(self.lr, eps=1e-5))
 
-    def model_optimiser(self) -> optax.GradientTransformation:
-        return optax.adam(self.model_lr, b1=0, b2=0.9)
+    def model_optimiser(self, lr: float | None = None) -> optax.GradientTransformation:
+        return optax.adam(either(lr, self.model_lr), b1=0, b2=0.9)
 
     def check(self, spec: Spec) -> None:
         if len(self.subpolicies) != len(self.intervals) or min(self.subpolicies, default=2) < 2 or 0 in self.intervals:
@@ -110,7 +112,7 @@ class DEHRL(eqx.Module):
             tuple(Trainable.of(model, adam) for model in outcomes),
             jnp.zeros((len(self.subpolicies), 3)),
             Trainable.of(InverseMask(spec, self.mask_hidden, next(keys)), adam) if self.inverse_mask else None,
-            None if spec.image else Moments.of_shape(spec.obs_size),
+            Moments.of_shape(spec.obs_size),
             jnp.int32(0),
         )
 
@@ -208,12 +210,24 @@ class DEHRL(eqx.Module):
             )
 
         new, metrics = lax.scan(one, net, order)
+        # With no reward in sight, standardised advantages are all noise, and would make the top level stop exploring.
+        learns &= (weight == 0) | (reward != 0).any()
         kept = jax.tree.map(partial(jnp.where, learns & own.known.any()), (new, returns), (net, state.returns[level]))
         metrics = jax.tree.map(jnp.nan_to_num, metrics | {"reward": reward.mean(where=own.known)})
         return kept[0], kept[1], metrics
 
     def update(self, state: State, batch: Rollout, key: Array) -> tuple[State, Metrics]:
-        warm, greedy, keys = state.updates < WARMUP, self.greedy(state), iter(random.split(key, 2 * len(self.periods)))
+        seen = state.observations.including(
+            batch.obs.reshape(batch.ended.size, -1)[:: 1 + 6 * bool(state.levels[0].net.vision)]
+        )
+        state = replace(
+            state, observations=jax.tree.map(partial(jnp.where, state.updates == 0), seen, state.observations)
+        )
+        warm, greedy, keys = (
+            state.updates < self.warmup_updates,
+            self.greedy(state),
+            iter(random.split(key, 2 * len(self.periods))),
+        )
         epochs = jnp.where(warm, self.warmup_epochs, self.model_epochs * (greedy | (self.mode == "together")))
         steps, adam, mask, moves, metrics = (
             [steps_of(batch, x) for x in self.periods],
@@ -225,9 +239,15 @@ class DEHRL(eqx.Module):
         if state.mask is not None:
             taken = state.levels[0].net.spec.one_hot(batch.action)
             frames = tuple(x.reshape(batch.ended.size, -1) for x in (batch.obs, batch.next_obs, taken))
-            mask_epochs = jnp.where(warm, jnp.minimum(self.warmup_epochs, 8), self.mask_epochs)
+            mask_epochs = jnp.where(warm, self.warmup_epochs, self.mask_epochs)
             mask, metrics["mask_loss"] = models.descend(
-                state.mask, adam, models.mask_loss, frames, self.model_batch, mask_epochs, next(keys)
+                state.mask,
+                self.model_optimiser(self.mask_lr),
+                models.mask_loss,
+                frames,
+                self.model_batch,
+                mask_epochs,
+                next(keys),
             )
             moves = mask.net.controlled(*frames).reshape(batch.obs.shape) * (batch.next_obs - batch.obs)
         levels, outcomes, scales = [], [], state.scales
@@ -236,7 +256,8 @@ class DEHRL(eqx.Module):
             if level < len(self.intervals):
                 paid, closes, rows = self.pay(state, batch, level, own, steps[level + 1], moves)
                 own = own._replace(known=own.known & (at(steps[level + 1].number, own.first) >= 0))
-                scales = scales.at[level].add(jnp.where(warm, 1, FORGETTING) * (models.sizes(rows) - scales[level]))
+                gap = models.sizes(rows) - scales[level]
+                scales = scales.at[level].add(jnp.where(warm | (gap > scales[level]), 1, FORGETTING) * gap)
                 loss = partial(
                     models.model_loss, scales=scales[level], bounty=self.bounty, knows_bounty=state.updates > 0
                 )
@@ -248,12 +269,11 @@ class DEHRL(eqx.Module):
             *learned, more = self.improve(state, batch, level, own, paid, closes, ~warm & ~greedy, next(keys))
             levels.append(learned)
             metrics |= {f"level{level}_{name}": x for name, x in (found | more).items()}
-        seen = state.observations and state.observations.including(batch.obs.reshape(batch.ended.size, -1))
         nets, returns = zip(*levels, strict=True)
         return State(nets, returns, tuple(outcomes), scales, mask, seen, state.updates + 1), metrics
 
     def greedy(self, state: State) -> Array:
-        return (state.updates >= WARMUP) & (state.updates % 2 == 1) & (self.mode == "switch")
+        return (state.updates >= self.warmup_updates) & (state.updates % 2 == 1) & (self.mode == "switch")
 
     def explorer(self, state: State) -> Hierarchy:
         return replace(self.policy(state), looseness=1.0 - self.greedy(state))

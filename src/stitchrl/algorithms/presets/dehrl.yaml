@@ -61,6 +61,7 @@
     warmup_epochs: 8.0
     mask_hidden: [32, 32]
     mask_epochs: 0.5
+    mask_lr: 0.003
     pixels.encoder: patches
     batch.size: 512
     batch.envs: 128
@@ -76,7 +77,7 @@
   set: {lr: 0.0007, model_lr: 0.0005, model_epochs: 1.0, epochs: 2, batch.size: 256, batch.envs: 64}
 
 - when: {algorithm: dehrl, preset: quick, dataset: [gridworld-*]}
-  set: {steps: 100000, eval_every: 0, log_every: 4096, batch.envs: 32}
+  set: {steps: 100000, eval_every: 0, log_every: 4096, batch.envs: 32, warmup_updates: 12, warmup_epochs: 4.0, model_batch: 32}
 
 - when: {algorithm: dehrl, preset: quick, dataset: [montezuma-*, minecraft-*, visual-overcooked-level2-*]}
   set: {batch.envs: 16, batch.length: 192}
