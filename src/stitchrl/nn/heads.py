@@ -7,6 +7,7 @@ from typing import Any
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax, random
 
 from .distributions import Categorical, Distribution, Gaussian, Squashed
@@ -32,10 +33,13 @@ class Spec:
     image: Image = ()  # If an observation is an image: frames, height, width and channels, which `obs_size` counts.
     encoder: str = ""  # The kind that networks see images through.
     parts: Parts = ()  # If an observation has several fields, and images among them. Then `image` is only the frames.
+    relative: bool = False  # Networks see the way to the goal, by `goal_offset`, and not where either of the two is.
 
     def input_size(self, action: bool = False) -> int:
         goal_size = len(self.goal_columns) or self.goal_size
-        return self.obs_size + goal_size * (2 if self.goal_offset else 1) + self.action_size * action
+        return (
+            self.obs_size + goal_size * (2 if self.goal_offset and not self.relative else 1) + self.action_size * action
+        )
 
     def of_goal(self, x: Array) -> Array:
         return x[..., jnp.array(self.goal_columns)] if self.goal_columns else x
@@ -63,7 +67,11 @@ class Spec:
     def join(self, obs: Array, goal: Array | None = None, action: Array | None = None) -> Array:
         """A network's input. Leading axes broadcast."""
         parts = [obs]
-        if goal is not None:
+        if goal is not None and self.relative:
+            way = self.goal_offset * (self.of_goal(goal) - self.of_goal(obs))
+            pose = np.isin(np.arange(obs.shape[-1]), self.goal_columns, invert=True) * bool(self.goal_columns)
+            parts = [obs * pose, 4 * way * lax.rsqrt(1 + jnp.square(way).sum(-1, keepdims=True))]
+        elif goal is not None:
             parts.append(goal := self.of_goal(goal))
             parts += [jnp.tanh(self.goal_offset * (goal - self.of_goal(obs)))] if self.goal_offset else []
         if action is not None:

@@ -105,6 +105,11 @@ class InverseMask(eqx.Module):
         x = jnp.concatenate([self.cells(next_obs - obs), self.cells(next_obs)], axis=-1)
         return self.guesser(x), jax.nn.log_softmax(self.scorer(x)[..., 0])
 
+    def moves(self, obs: Array, next_obs: Array, taken: Array) -> Array:
+        """The change in the controlled cells, less its mean, so that half of a move is not taken for a long one."""
+        kept, change = self.controlled(obs, next_obs, taken), next_obs - obs
+        return kept * (change - (kept * change).sum(-1, keepdims=True) / jnp.maximum(kept.sum(-1, keepdims=True), 1))
+
     def controlled(self, obs: Array, next_obs: Array, taken: Array) -> Array:
         """1 for each pixel of a cell that tells which action was `taken`, which is one-hot.
 

@@ -34,7 +34,14 @@ class Planner:
     min_reach: float = 15.0  # In steps. Aiming at states that are too near makes a policy slow and unsteady.
     every: int = 5  # Steps between choices of where to aim.
     graph: Literal["auto", "learned", "moves"] = "auto"  # "moves" is in `routes`, and is used wherever it can be.
-    ahead: int = 20  # With "moves": it aims as far off as the data gets in this many steps.
+    ahead: int = 10  # With "moves": it aims as far off as the data gets in this many steps.
+
+    def maps(self, goal_columns: tuple[int, ...], width: int) -> bool:
+        """Whether it goes by the data's own moves, and so needs no learned distance."""
+        fits = (len(goal_columns) or width) <= routes.MOST_COLUMNS
+        if self.graph == "moves" and not fits:
+            raise UserError(f"planner.graph moves takes goals of up to {routes.MOST_COLUMNS} columns. See slow_goals.")
+        return fits and self.graph != "learned"
 
 
 @saveable
@@ -74,12 +81,8 @@ def plan(policy: LearnedPolicy, dataset: Dataset, planner: Planner) -> Planned:
     rows = len(dataset.actions)
     drawn = np.random.default_rng(0).choice(rows, min(rows, CANDIDATES * planner.states), replace=False)
     pool = policy.vectors(dataset.vectors(np.sort(drawn)))
-    if planner.graph != "learned" and routes.suits(policy, dataset):
+    if planner.maps(policy.goal_columns, pool.shape[1]):
         return routes.route(policy, dataset, pool, 2 * planner.states, planner.ahead, planner.every)
-    if planner.graph == "moves":
-        raise UserError(
-            f"planner.graph moves needs goals of at most {routes.MOST_COLUMNS} columns. Try --slow-goals 0.5."
-        )
     states = spread(pool, planner.states, policy.goal_columns)
     steps = policy.distances(states, states)
     if not np.isfinite(steps).all():

@@ -101,10 +101,6 @@ class RoutedPolicy(Planned):
         return aims
 
 
-def suits(policy: LearnedPolicy, dataset: Dataset) -> bool:
-    return len(policy.goal_columns or dataset.vectors(slice(1))[0]) <= MOST_COLUMNS
-
-
 def route(
     policy: LearnedPolicy, dataset: Dataset, pool: np.ndarray, count: int, ahead: int, every: int
 ) -> RoutedPolicy:

@@ -81,7 +81,7 @@ def _planned(path: Path, config: dict[str, Any], trouble: str = "not started") -
     chosen = {"preset": config["preset"] != "paper" and config["preset"], "file": algorithm["sha256"]}
     chosen |= {"init": config.get("init", {}).get("run")}
     trial = Trial(
-        algorithm["name"],
+        "auto" if "auto" in config else algorithm["name"],
         data.get("name") or Path(data.get("path", "")).stem or env.get("id") or "data",
         None,
         str(path),

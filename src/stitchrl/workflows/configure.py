@@ -85,6 +85,7 @@ class RunSettings:
     standardize: bool = False  # Observations become (obs - mean) / (deviation + 0.001).
     input_scale: float = 1.0  # They are then multiplied by this.
     goal_offset: float = 0.0  # See `Spec`.
+    relative_goals: bool = False  # So too.
     slow_goals: float = 0.0  # These two limit what networks see of a goal. See `goal_columns`.
     still_goals: float = 0.0
     return_span: float = 0.0  # Above 0, rewards are first scaled so that the episodes' returns span this much.
@@ -215,6 +216,8 @@ def resolve(
                 holds(x) for x in (value if isinstance(value, tuple) else [value]) if isinstance(x, int | float)
             ):
                 raise UserError(f"{name} must be {rule}, not {value}.")
+    if run.relative_goals and not run.goal_offset:
+        raise UserError("relative_goals scales the way to the goal by goal_offset, which must then be above 0.")
     if run.steps + run.online_steps > MAX_STEPS:
         raise UserError(f"steps and online_steps must add up to at most {MAX_STEPS:,}.")
     return algorithm, run

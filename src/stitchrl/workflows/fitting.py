@@ -178,7 +178,7 @@ def spec_for(
     if image:
         return replace(spec, **image)
     columns = goal_columns(dataset, run.slow_goals, run.still_goals) if dataset and goals else ()
-    return replace(spec, goal_offset=run.goal_offset, goal_columns=columns)
+    return replace(spec, goal_offset=run.goal_offset, goal_columns=columns, relative=run.relative_goals and goals)
 
 
 def _check_actions(dataset: Dataset, actions: ActionSpace) -> None:
@@ -212,6 +212,8 @@ def transforms(algorithm: Algorithm, run: RunSettings, units: Units, spec: Spec,
         found["history"] = f"the last {units.history} observations and actions"
     if spec.goal_columns:
         found["goals"] = f"only columns {', '.join(map(str, spec.goal_columns))}"
+    if spec.relative:
+        found["goals"] = f"{found.get('goals', 'all columns')}, relative to the observation"
     if algorithm.batch.needs_rewards:
         scale, shift = getattr(algorithm.batch, "reward_scale", 1), getattr(algorithm.batch, "reward_shift", 0)
         reward = (

@@ -7,13 +7,15 @@ from typing import Any
 from ..catalogue import d4rl, ogbench
 from ..catalogue.datasets import SOURCES, find_file
 from ..data import Dataset
+from ..data.spaces import width
 from ..errors import UserError
 from ..training.run import Run
 from .data import load_dataset
 
 POLICY_FILE = "policy.safetensors"
 NO_DISTANCE = (
-    "--plan needs a learned goal distance between vectors. Use gcivl, gciql, qrl, crl or hiql, without images."
+    "--plan needs a policy for goals that are places of up to three numbers, or else a learned goal distance between "
+    "vectors: gcivl, gciql, qrl, crl, hiql or saw, without images."
 )
 
 
@@ -68,10 +70,13 @@ def with_planner(policy: Any, dataset: Any = None, file: Path | None = None) -> 
 
     if hasattr(policy, "unplanned"):
         return policy
-    if getattr(policy, "steps_between", None) is None:
+    if not (getattr(policy, "needs_goal", False) and getattr(policy, "about", {}).get("planner")):
+        raise UserError(NO_DISTANCE)
+    planner = Planner(**{"graph": "learned"} | policy.about["planner"])
+    if policy.steps_between is None and not planner.maps(policy.goal_columns, width(policy.fields)):
         raise UserError(NO_DISTANCE)
     data = _training_data(policy.about["dataset"], file) if dataset is None else load_dataset(dataset)
-    return plan(policy, data, Planner(**{"graph": "learned"} | policy.about["planner"]))
+    return plan(policy, data, planner)
 
 
 def _training_data(trained_on: dict[str, Any], file: Path | None) -> Dataset:

@@ -91,7 +91,6 @@ def prepare(
     twin = None if choice.sha256 or choice.own_values else ALGORITHMS.get(f"discrete_{choice.name}")
     written = configure.written_in(config)
     if not (twin or automatic):  # A misspelt setting need not wait for the data.
-        _require_distance(choice, plan)
         configure.requested(choice, config, written, settings)
     before = None if init is None else Predecessor(init, choice)
     reading = Columns.of(columns, mapping)
@@ -101,7 +100,8 @@ def prepare(
     if data and twin and not isinstance(data.action_space, Box):
         choice = configure.choose(twin)
     choice = auto.choose(data, preset, plan) if automatic else choice
-    _require_distance(choice, plan)
+    if plan and not choice.default.batch.has_goals:
+        raise UserError(NO_DISTANCE)
     origin = data or (dataset if isinstance(dataset, str) else "")
     wanted, file_seed = configure.requested(choice, config, written, settings, configure.preset_name(origin))
     wanted = before.settings(choice, wanted) if before else wanted
@@ -160,15 +160,12 @@ def prepare(
     if before:
         units = replace(before.policy.units, max_change=units.max_change)
     spec = fitting.spec_for(learner, data, run_settings, units, width((data or scorer).fields), image)
+    if plan and not (hasattr(learner, "distance") or run_settings.planner.maps(spec.goal_columns, spec.goal_size)):
+        raise UserError(NO_DISTANCE)
     getattr(learner, "check", lambda _: None)(spec)
     record["transforms"] = fitting.transforms(learner, run_settings, units, spec, "table" in about)
     parts = whole, data, held, seen, about, units, spec, scorer, unscored, before, choice.source, save_replay
     return Prepared(run, record, learner, run_settings, budget, *parts, precision == "auto")
-
-
-def _require_distance(choice: configure.Choice, plan: bool) -> None:
-    if plan and not (hasattr(choice.default, "distance") and choice.default.batch.has_goals):
-        raise UserError(NO_DISTANCE)
 
 
 def _trained_part(data: Dataset, holdout: float) -> tuple[Dataset, dict[str, Any], dict[str, Any], np.ndarray | None]:

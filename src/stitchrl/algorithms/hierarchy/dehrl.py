@@ -249,7 +249,7 @@ class DEHRL(eqx.Module):
                 mask_epochs,
                 next(keys),
             )
-            moves = mask.net.controlled(*frames).reshape(batch.obs.shape) * (batch.next_obs - batch.obs)
+            moves = mask.net.moves(*frames).reshape(batch.obs.shape)
         levels, outcomes, scales = [], [], state.scales
         for level, own in enumerate(steps):
             paid, closes, found = jnp.zeros(()), jnp.zeros((), bool), Metrics()

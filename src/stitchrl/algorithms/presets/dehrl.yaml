@@ -46,8 +46,8 @@
 
 - when: {algorithm: dehrl, preset: quick}
   set:
-    steps: 800000
-    eval_every: 100000
+    steps: 500000
+    eval_every: 50000
     log_every: 16384
     hidden: [64, 64]
     lr: 0.002
@@ -67,17 +67,21 @@
     batch.envs: 128
     batch.length: 32
 
+- when: {algorithm: dehrl, preset: quick, dataset: ["*overcooked-level1-random-*"]}
+  set: {steps: 1000000}
+
 - when: {algorithm: dehrl, preset: quick, dataset: ["*overcooked-level2-*"]}
   set: {steps: 3000000, eval_every: 250000, batch.envs: 64, batch.length: 144, log_every: 36864}
 
 - when: {algorithm: dehrl, preset: quick, dataset: [explore2d-v0]}
-  set: {steps: 2000000, eval_every: 250000, batch.envs: 32, batch.length: 256}
+  set: {steps: 1500000, eval_every: 250000, batch.envs: 32, batch.length: 256}
 
 - when: {algorithm: dehrl, preset: quick, dataset: [visual-*, gridworld-*, montezuma-*, minecraft-*]}
   set: {lr: 0.0007, model_lr: 0.0005, model_epochs: 1.0, epochs: 2, batch.size: 256, batch.envs: 64}
 
 - when: {algorithm: dehrl, preset: quick, dataset: [gridworld-*]}
-  set: {steps: 100000, eval_every: 0, log_every: 4096, batch.envs: 32, warmup_updates: 12, warmup_epochs: 4.0, model_batch: 32}
+  set:
+    {steps: 150000, eval_every: 0, log_every: 4096, warmup_updates: 12, warmup_epochs: 2.0, model_batch: 32, model_lr: 0.0002, lr: 0.0003, entropy_weight: 0.1}
 
 - when: {algorithm: dehrl, preset: quick, dataset: [montezuma-*, minecraft-*, visual-overcooked-level2-*]}
   set: {batch.envs: 16, batch.length: 192}

@@ -5,13 +5,14 @@ walls and under a height of 24.
 """
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numba import njit
 
-from ... import files
+from ... import files, machine
 from ...errors import UserError
 from ..batched import Info, Measure, State, check_options
 from .base import SIDE, Choosing
@@ -98,6 +99,7 @@ class MineCraft(Choosing):
     def __init__(self, num_envs: int, **arguments: Any) -> None:
         self.worlds, self.boxes = np.zeros((num_envs, *FIELD.shape), np.uint8), np.zeros((num_envs, 2, 3), np.int64)
         self.poses, self.operations = np.zeros((num_envs, 6)), np.zeros(num_envs)
+        self._threads = ThreadPoolExecutor(machine.threads())
         super().__init__(num_envs, JUMP + 1, None, **arguments)
 
     def _state(self) -> State:
@@ -105,7 +107,13 @@ class MineCraft(Choosing):
 
     def _seen(self, ids: np.ndarray, poses: np.ndarray, height: int, width: int, palette: np.ndarray) -> np.ndarray:
         pictures = np.empty((len(ids), height, width, palette.shape[1]), np.uint8)
-        draw_all(pictures, ids, self.worlds, self.boxes, poses, palette)
+        size = max(4, -(-len(ids) // machine.threads()))
+
+        def draw(first: int) -> None:
+            own = slice(first, first + size)
+            draw_all(pictures[own], ids[own], self.worlds, self.boxes, poses[own], palette)
+
+        list((map if len(ids) <= size else self._threads.map)(draw, range(0, len(ids), size)))
         return pictures
 
     def _observe(self, ids: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ GREYS = np.float32([[235], [150], [90], [200]])
 SHADES = np.float32([0.8, 1.0, 0.62])  # Of a face, by its axis.
 
 
-@njit(cache=True, fastmath=True, error_model="numpy", inline="always")
+@njit(cache=True, fastmath=True, error_model="numpy", forceinline=True)
 def walk(world: np.ndarray, eye: tuple, ray: tuple, start: float, stop: float, axis: int) -> tuple:
     """The first block on the ray between two distances: its kind, its distance, its face's axis, and its place."""
     at = start + 1e-4
@@ -26,7 +26,7 @@ def walk(world: np.ndarray, eye: tuple, ray: tuple, start: float, stop: float, a
     tx, ty, tz = (i + (dx > 0) - eye[0]) * dx, (j + (dy > 0) - eye[1]) * dy, (k + (dz > 0) - eye[2]) * dz
     while start < stop and 0 <= i < WIDTH and 0 <= j < HEIGHT and 0 <= k < WIDTH:
         if world[i, j, k]:
-            return int(world[i, j, k]), start, axis, i, j, k
+            return np.int64(world[i, j, k]), start, axis, i, j, k
         if tx <= ty and tx <= tz:
             start, axis, i, tx = tx, 0, i + (1 if dx > 0 else -1), tx + abs(dx)
         elif ty <= tz:
@@ -36,7 +36,7 @@ def walk(world: np.ndarray, eye: tuple, ray: tuple, start: float, stop: float, a
     return AIR, stop, axis, i, j, k
 
 
-@njit(cache=True, fastmath=True, error_model="numpy", inline="always")
+@njit(cache=True, fastmath=True, error_model="numpy", forceinline=True)
 def _hit(world: np.ndarray, box: np.ndarray, eye: tuple, ray: tuple) -> tuple[int, float, int]:
     dx, dy, dz = 1 / ray[0], 1 / ray[1], 1 / ray[2]
     tx, tz = ((WIDTH - 1 if dx > 0 else 1) - eye[0]) * dx, ((WIDTH - 1 if dz > 0 else 1) - eye[2]) * dz
@@ -51,17 +51,20 @@ def _hit(world: np.ndarray, box: np.ndarray, eye: tuple, ray: tuple) -> tuple[in
     nx, ny, nz = min(x0, x1), min(y0, y1), min(z0, z1)
     enter, leave = max(nx, ny, nz, 0.0), min(max(x0, x1), max(y0, y1), max(z0, z1), ground)
     if box[1, 1] and enter < leave:
-        kind, distance, axis = walk(world, eye, ray, enter, leave, 0 if enter == nx else 1 if enter == ny else 2)[:3]
+        face = (enter != nx) * (1 + (enter != ny))
+        kind, distance, axis, _, _, _ = walk(world, eye, ray, enter, leave, face)
         if kind:
             return kind, distance, axis
     if ground < wall:
-        if kind := world[int(eye[0] + ground * ray[0]), GROUND - 1, int(eye[2] + ground * ray[2])]:
-            return int(kind), ground, 1
-        return walk(world, eye, ray, ground, FAR, 1)[:3]
+        top = world[math.floor(eye[0] + ground * ray[0]), GROUND - 1, math.floor(eye[2] + ground * ray[2])]
+        if top:
+            return np.int64(top), ground, 1
+        below = walk(world, eye, ray, ground, FAR, 1)
+        return below[0], below[1], below[2]
     return STONE if eye[1] + wall * ray[1] < WALL_TOP else AIR, wall, 0 if tx < tz else 2
 
 
-@njit(cache=True, inline="always")
+@njit(cache=True, forceinline=True)
 def axes(yaw: float, pitch: float) -> tuple:
     """Forward, right and up. At a yaw of 0, forward is along -z."""
     s, c, rise, level = math.sin(yaw), math.cos(yaw), math.sin(pitch), math.cos(pitch)
@@ -92,7 +95,7 @@ def draw(picture: np.ndarray, world: np.ndarray, box: np.ndarray, pose: np.ndarr
                 if axis != 1:
                     a, b = a if axis else b, eye[1] + distance * ray[1]
                 p, q = int(8 * a), int(8 * b)
-                border = distance < 12 and (p & 7 == 0 or q & 7 == 0)
+                border = 7 * distance < height and (p & 7 == 0 or q & 7 == 0)
                 light = (
                     SHADES[axis]
                     * (0.75 if border else 1 - 0.1 * ((p ^ q) >> 3 & 1))
