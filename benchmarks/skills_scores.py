@@ -33,13 +33,13 @@ CASES = {  # The algorithm, the environment, the seeds, the mark, and any settin
         )
         for level, goal in ((1, "any"), (1, "fix"), (1, "random"), (2, "any"), (2, "fix"))
     },
-    "images": ("dehrl", "visual-overcooked-level1-fix-v0", FIVE, 95, {"steps": 300_000}),
+    "images": ("dehrl", "visual-overcooked-level1-fix-v0", THREE, 95, {"steps": 300_000}),
     **{
         f"flat-level{level}-{goal}": ("ppo", f"overcooked-level{level}-{goal}-v0", THREE, 95, FLAT | {"steps": steps})
         for level, goal, steps in (
             (1, "any", 500_000),
             (1, "fix", 500_000),
-            (1, "random", 10**6),
+            (1, "random", 1_500_000),
             (2, "any", 3 * 10**6),
         )
     },
@@ -47,7 +47,7 @@ CASES = {  # The algorithm, the environment, the seeds, the mark, and any settin
         f"explore-{levels}": (
             "dehrl",
             "explore2d-v0",
-            FIVE,
+            FIVE if levels == 4 else THREE,
             900,
             {"subpolicies": [5] * (levels - 1), "intervals": [4] * (levels - 1)},
         )

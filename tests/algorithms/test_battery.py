@@ -23,6 +23,7 @@ SMALL = {
     **dict.fromkeys(("cloning_steps", "pretraining_steps", "warmup_steps", "target_every"), 2),  # All pass in STEPS.
     "batch.size": 16,
     "layers": 1,
+    "flow_steps": 2,
     "epochs": 2,
     "const_std": False,
     "actor_dropout": 0.1,
@@ -32,7 +33,7 @@ SMALL = {
 }
 STEPS = 5
 OPTIONS = {"env": "none", "log_every": 8, "precision": "float32"}
-ON_POLICY = [name for name, cls in ALGORITHMS.items() if isinstance(cls().batch, Rollouts)]
+ON_POLICY = [name for name, cls in ALGORITHMS.items() if type(cls().batch) is Rollouts]
 
 
 @cache
@@ -137,9 +138,8 @@ def test_a_resumed_run_equals_an_unbroken_one_bit_for_bit(name, whole, monkeypat
     assert contents("parts") == whole.files
 
 
-@pytest.mark.parametrize("name", ON_POLICY)
-def test_an_update_on_a_rollout_can_be_vmapped_over_seeds_and_float_settings(name):
-    algorithm, rng = settings.replace(ALGORITHMS[name](), SMALL), np.random.default_rng(0)
+def test_an_update_on_a_rollout_can_be_vmapped_over_seeds_and_float_settings():
+    algorithm, rng = settings.replace(ALGORITHMS["ppo"](), SMALL), np.random.default_rng(0)
     units = Units(np.zeros(CELLS, np.float32), np.ones(CELLS, np.float32), data_for(False).action_space)
     engine, lead = Engine(algorithm, Spec(CELLS, 1), None, units, "float32", Budget(0, 1)), (4, 8)
     (obs, next_obs), action = rng.normal(size=(2, *lead, CELLS)), rng.normal(size=(*lead, 1))

@@ -5,10 +5,10 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
-from algorithms.problems import EPISODES, FIRST, STATES, episodes, learn, small, value
+from algorithms.problems import EPISODES, FIRST, STATES, episodes, first_state, learn, small, value
 from pytest import approx
 
-from stitchrl.algorithms import SAC
+from stitchrl.algorithms import SAC, Spec
 from stitchrl.algorithms.losses import backup
 from stitchrl.algorithms.soft import Soft
 from stitchrl.policies import View
@@ -195,3 +195,55 @@ def test_dt_earns_the_return_that_it_is_asked_for():
     assert [earned(run, target) for target in targets] == targets
     assert earned(run, run.algorithm.target_return) == 3
     assert sum(earned(blind, target) == target for target in targets) == 1
+
+
+def test_d4pg_backs_up_several_steps_and_climbs_the_mean():
+    """The second step pays 1 - (a + 0.1)², and is in the first one's window, so that is worth half the data's mean."""
+    data = episodes((EARLY, 0), (LATE, 1 - (LATE[:, 0] + 0.1) ** 2))
+    run = learn(small("d4pg", **{"batch.length": 2, "atoms": 21}), data, steps=1000)
+    chances = jax.nn.softmax(run.state.critic.net(FIRST, np.float32([MEAN])))
+    assert chances @ run.algorithm.support() == approx(0.5 * (1 - 0.2**2 - SPREAD**2), abs=0.01)
+    assert run.act() == approx(-0.1, abs=0.06)
+
+
+def test_abms_prior_clones_what_beat_the_policy():
+    """With no room to leave the prior, the two chase each other up through the data. Keeping every step would not."""
+    run = learn(small("abm", **{"batch.length": 1, "samples": 8, "divergence": 0.01}), STEEP)
+    assert run.state.prior.net(STATES[1]).mode()[0] > MEAN + 2 * SPREAD
+    assert run.metrics["kept"] < 0.05
+
+
+TWO_WAYS = np.where(HEADS, 0.6, -0.6)[:, None] + 0.03 * NOISE[1][:, None]
+
+
+def test_fql_keeps_both_modes_or_with_less_cloning_leans_to_the_better():
+    def actions(alpha):
+        run = learn(small("fql", alpha=alpha, hidden=(32, 32), flow_steps=5), episodes((TWO_WAYS, HEADS)), steps=1200)
+        return np.asarray(run.state.actor.net.sample(np.tile(STATES[1], (1000, 1)), jax.random.key(0)))
+
+    both = actions(100.0)
+    assert np.mean(both > 0) == approx(0.5, abs=0.07) and np.mean(np.abs(both) > 0.3) > 0.75
+    assert np.mean(actions(0.05) > 0.3) > 0.95
+
+
+def test_qc_values_a_whole_chunk_and_plays_the_best_one_through():
+    """The reward comes for two actions that differ, the first of them positive."""
+    first, second = TWO_WAYS, np.where(TAILS, 0.6, -0.6)[:, None]
+    data = episodes((first, 0), (second, HEADS & ~TAILS))
+    run = learn(small("qc", hidden=(32, 32), flow_steps=3, acting_samples=16, **{"batch.length": 2}), data)
+    assert [value(run.state.critics.net, FIRST, np.float32([0.6, x])) for x in (-0.6, 0.6)] == approx(
+        [0.5, 0], abs=0.05
+    )
+    policy, key = run.algorithm.policy(run.state), jax.random.key(0)
+    first, memory, _ = policy.step(policy.start(), View(FIRST), key, 0.0)
+    assert first[0] > 0.3 and policy.step(memory, View(np.nan * FIRST), key, 0.0)[0][0] < -0.3
+
+
+def test_dapgs_step_has_the_size_that_it_is_given_and_follows_the_demonstrations():
+    algorithm, rng = small("dapg", step_size=0.01, actor_hidden=(8,)), np.random.default_rng(0)
+    actor, obs = first_state(algorithm, Spec(2, 1), 0).actor.net, STATES[rng.integers(2, size=500)]
+    before = actor(obs)
+    after = jax.jit(algorithm.natural_step)(actor, obs, 0.2 * (obs[:, :1] - obs[:, 1:]), np.ones(500), obs)(obs)
+    ratio, shift = np.exp(2 * (before.log_std - after.log_std)), (after.mean - before.mean) * np.exp(-after.log_std)
+    assert np.mean(ratio + shift**2 - 1 - np.log(ratio)) == approx(0.01, rel=0.15)  # Twice the divergence.
+    assert (np.sign(shift[:, 0]) == obs[:, 0] - obs[:, 1]).all()

@@ -19,6 +19,7 @@ AGENTS = {
     "qrl": {"latent_size": 16},
     "crl": {"latent_size": 16, "alpha": 1.0},
     "hiql": VALUES | {"batch.subgoal_steps": 2, "batch.actor_goals.random": 0.5},
+    "saw": VALUES | {"batch.subgoal_steps": 2, "batch.actor_goals.random": 0.5},
 }
 
 

@@ -60,7 +60,7 @@ def save_log(name, rows, seed):
 def test_a_runs_snapshots_are_judged_on_what_it_never_saw(cli):
     log, columns = save_log("log.csv", 2000, 0), ("--observations", "x", "--actions", "way", "--reward", "profit")
     train = "train", "iql", log, *columns, "--bandit", *TINY_FLAGS, "--lr", 0.01, "--steps", 400, "--snapshots"
-    cli(*train, "--eval-every", 200, "--holdout", 0.3, "--out", "run").json  # noqa: B018
+    assert cli(*train, "--eval-every", 200, "--holdout", 0.3, "--out", "run").status == 0
     result = cli("ope", log, "run", "random", "--costs", "fuel", *SMALL, "--json").json
     assert (result["estimator"], result["episodes"]["judge"], result["verdict"]) == ("dr", 300, "better than the logs")
     best, _, last = result["policies"]

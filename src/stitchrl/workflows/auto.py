@@ -10,11 +10,10 @@ from .. import files
 from ..data import Dataset
 from ..data.doctor import DETERMINED, Doctor
 from ..data.spaces import Box, image_fields, width
-from ..errors import UserError
 from ..policies.routes import MOST_COLUMNS
 from ..training.checkpoint import Progress
 from . import configure
-from .goal_columns import goal_columns
+from .goal_columns import habits
 from .output import say
 from .policies import POLICY_FILE
 
@@ -25,6 +24,8 @@ Pick = tuple[
 ]  # The algorithm, why, its settings, and more for the quick preset.
 
 WALKING = {"steps": 60_000, "average_steps": 2000}
+LIMBS = {"steps": 200_000, "hidden": [256] * 3}
+FAR = {"steps": 60_000, "discount": 0.99, "batch.actor_goals.geometric": False}
 HANDLING = {"steps": 60_000, "standardize": False, "input_scale": 1.0, "average_steps": 2000, "eval_noise": 0.3}
 HANDLING |= {"hidden": [192] * 3, "discount": 0.99, "batch.actor_goals.geometric": False}  # type: ignore[dict-item]
 
@@ -35,7 +36,10 @@ def choose(data: Dataset | None, preset: str, plan: bool) -> configure.Choice:
         "table" in data.metadata or data.terminated.any() or data.provenance.format in ("robomimic", "rlds")
     )
     if plan or (data.rewards is None and not demonstrations):
-        first, (name, why, own, quick) = "Any later state can be a goal, so it needs no rewards.", _for_goals(data)
+        first, (name, why, own, quick) = (
+            "Any later state can be a goal, so it needs no rewards.",
+            _for_goals(data, plan),
+        )
     elif data.rewards is None:
         first, (name, why, own, quick) = "There are no rewards.", ("bc", "The episodes are demonstrations.", {}, {})
     else:
@@ -52,33 +56,35 @@ def choose(data: Dataset | None, preset: str, plan: bool) -> configure.Choice:
     return replace(configure.choose(name), reasons=tuple(reasons), suited=own | (quick if preset == "quick" else {}))
 
 
-def _columns(data: Dataset, slow: float, still: float) -> tuple[int, ...]:
-    try:
-        return goal_columns(data, slow, still)
-    except UserError:
-        return ()
-
-
-def _for_goals(data: Dataset) -> Pick:
+def _for_goals(data: Dataset, plan: bool) -> Pick:
     size, space = width(data.fields), data.action_space
     if image_fields(data.observations):
         return "gcbc", "With images, cloning learns most in a short time.", {}, {"steps": 10_000}
-    if size <= MOST_COLUMNS:
-        return (
-            "gcivl",
-            f"An observation is a place of {size} numbers, and near goals are all that a planner needs.",
-            {},
-            {},
-        )
-    slow, still = _columns(data, SLOW, 0), _columns(data, 0, STILL)
-    if isinstance(space, Box) and 0 < len(still) < size and len(slow) > 2 * MOST_COLUMNS - 2:
-        why = f"{len(still)} of the {size} columns often rest, as things do until they are handled, so goals are those."
+    pace, rest = habits(data)
+    if isinstance(space, Box) and size > MOST_COLUMNS and 0 < (still := np.sum(rest >= STILL)) < size:
+        why = f"{still} of the {size} columns often rest, as things do until they are handled, so goals are those."
         return "gciql", why, {"still_goals": STILL, "alpha": 0.03 if _is_noisy(data) else 1.0}, HANDLING
-    if 0 < len(slow) < size:
-        why = f"{len(slow)} of the {size} columns change slowly, as a place does beside a pose, so goals are those."
-        larger = {"steps": 150_000, "hidden": [256] * 3} if space.size > 12 else {}
-        return "gcivl", why, {"slow_goals": SLOW}, WALKING | larger
-    return "gcivl", "No columns stand out, so a goal is a whole observation.", {}, WALKING
+    own: dict[str, Any] = {}
+    why, quick = f"An observation is a place of {size} numbers.", dict[str, Any](steps=10_000)
+    if size > MOST_COLUMNS:
+        second, third = np.sort(pace)[1:3]
+        if second >= SLOW:
+            return "gcivl", "No columns stand out, so a goal is a whole observation.", {}, WALKING
+        why = f"Two of the {size} columns change slowest, as a place does beside a pose, so goals are those."
+        own, quick = (
+            {"slow_goals": float(f"{min(second * third, SLOW**2) ** 0.5:.4g}")},
+            WALKING | (LIMBS if space.size > 12 else {}),
+        )
+    if not plan:
+        return "gcivl", f"{why} With no planner, values must carry it to far goals.", own, quick | FAR
+    own |= {"relative_goals": True, "goal_offset": 2.0, "standardize": True, "input_scale": 3.0, "planner.every": 2}
+    own |= {"batch.actor_goals.geometric": True, "batch.actor_goals.horizon": 12}
+    return (
+        "gcbc",
+        f"{why} The planner maps the places, so the policy need only learn to head for a near one.",
+        own,
+        quick,
+    )
 
 
 def _is_noisy(data: Dataset) -> bool:

@@ -9,21 +9,24 @@ ROWS, SLOW_STEPS = 20_000, 25
 AT_REST = 3e-4  # A change in one step, as a share of the column's deviation.
 
 
-def goal_columns(dataset: Dataset, slow: float, still: float) -> tuple[int, ...]:
-    """Those that pass both tests, or none if both are off, at 0.
+def habits(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """For each column: how fast it changes, and the share of all steps in which it rests, as an untouched thing does.
 
-    A column is slow if its change in `SLOW_STEPS` steps is below `slow` times the difference between two random rows.
-    It is still if it rests in at least the share `still` of all steps, as a thing does until it is touched.
+    The first is its change in `SLOW_STEPS` steps, over the difference between two random rows. A constant has neither.
     """
-    if not (slow or still):
-        return ()
     rows = np.unique(np.random.default_rng(0).integers(len(dataset.actions), size=ROWS))
     last, now = dataset.ends[np.searchsorted(dataset.ends, rows, side="right")] - 1, dataset.vectors(rows).astype(float)
     soon, later = (dataset.vectors(np.minimum(rows + steps, last)) - now for steps in (1, SLOW_STEPS))
-    kept = (np.ptp(now, axis=0) > 0) & ((np.abs(soon) <= AT_REST * now.std(0)).mean(0) >= still)
-    if slow:
-        kept &= np.square(later).mean(0) < 2 * slow**2 * now.var(0)
-    if not kept.any():
+    varies, pace = np.ptp(now, axis=0) > 0, np.sqrt(np.square(later).mean(0) / (2 * now.var(0) + 1e-300))
+    return np.where(varies, pace, np.inf), np.where(varies, (np.abs(soon) <= AT_REST * now.std(0)).mean(0), -1)
+
+
+def goal_columns(dataset: Dataset, slow: float, still: float) -> tuple[int, ...]:
+    """Those that change by less than `slow` and rest for at least `still`, or none if both are off, at 0."""
+    if not (slow or still):
+        return ()
+    pace, rest = habits(dataset)
+    if not (kept := (pace < (slow or np.inf)) & (rest >= still)).any():
         raise UserError(
             f"No column of {dataset.label} meets slow_goals {slow:g} and still_goals {still:g}. Set them to 0."
         )

@@ -68,7 +68,7 @@
     batch.length: 32
 
 - when: {algorithm: dehrl, preset: quick, dataset: ["*overcooked-level1-random-*"]}
-  set: {steps: 1000000}
+  set: {steps: 1500000, eval_every: 100000, upper_entropy_weight: 0.1}
 
 - when: {algorithm: dehrl, preset: quick, dataset: ["*overcooked-level2-*"]}
   set: {steps: 3000000, eval_every: 250000, batch.envs: 64, batch.length: 144, log_every: 36864}
@@ -87,7 +87,7 @@
   set: {batch.envs: 16, batch.length: 192}
 
 - when: {algorithm: dehrl, preset: quick, dataset: [minecraft-*]}
-  set: {steps: 400000}
+  set: {steps: 200000, batch.length: 128}
 
 - when: {algorithm: dehrl, preset: quick, dataset: [dehrl-*, explore2d-continuous-*]}
   set: {lr: 0.0007, entropy_weight: 0.0}

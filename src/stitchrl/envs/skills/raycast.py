@@ -13,7 +13,7 @@ AIR, STONE, GRASS, BRICK = range(4)
 WIDTH, HEIGHT, GROUND, WALL_TOP = 41, 24, 2, 6  # In blocks. The last two are the heights of the grass and the walls.
 FIELD, FAR = math.tan(math.radians(65 / 2)), 1e9
 COLOURS = np.array([[200, 220, 250], [130, 130, 138], [70, 140, 60], [225, 130, 90]], np.float32)
-GREYS = np.float32([[235], [150], [90], [200]])
+GREYS = np.float32([[75], [100], [70], [255]])  # Bricks stand out, and the horizon does not.
 SHADES = np.float32([0.8, 1.0, 0.62])  # Of a face, by its axis.
 
 
