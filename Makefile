@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 .PHONY: demo setup opengl slurm test lint benchmarks-setup
 
 demo: .venv/core
-	$(BIN)/stitchrl train gcivl pointmaze-medium-navigate-v0 --source generate --preset quick --plan
+	$(BIN)/stitchrl train auto pointmaze-medium-navigate-v0 --source generate --preset quick --plan
 
 setup: .venv/dev opengl
 

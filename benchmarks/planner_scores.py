@@ -1,4 +1,4 @@
-"""Scores of the quick preset on regenerated data, with and without the planner.
+"""Scores of the quick preset on regenerated data, with and without the planner on learned distances.
 
 python benchmarks/planner_scores.py --out DIR [--algorithms gcivl hiql] [--datasets NAME ...] [--no-plan]
 """
@@ -32,6 +32,7 @@ def main():
                 "plan": args.plan,
                 "seed": args.seed,
                 "seeds": args.seeds,
+                "planner.graph": "learned",
             }
             began = time.perf_counter()
             result = stitchrl.train(algorithm, name, out=args.out / f"{algorithm}-{name}", **options)

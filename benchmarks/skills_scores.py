@@ -53,9 +53,9 @@ CASES = {  # The algorithm, the environment, the seeds, the mark, and any settin
         )
         for levels in (2, 3, 4)
     },
-    "minecraft": ("dehrl", "minecraft-v0", FIVE, None, {}),
-    "distractor-masked": ("dehrl", "gridworld-distractor-v0", THREE, None, {}),
-    "distractor-plain": ("dehrl", "gridworld-distractor-v0", THREE, None, {"inverse_mask": False}),
+    "minecraft": ("dehrl", "minecraft-v0", THREE, None, {}),
+    "distractor-masked": ("dehrl", "gridworld-distractor-v0", THREE[:2], None, {}),
+    "distractor-plain": ("dehrl", "gridworld-distractor-v0", THREE[:2], None, {"inverse_mask": False}),
 }
 
 

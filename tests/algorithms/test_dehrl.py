@@ -59,13 +59,14 @@ def test_a_rollout_is_sliced_at_each_episodes_own_intervals_and_paid_at_their_en
 
 
 def spread(run):
-    """The least distance between the mean moves of two sub-policies. Four of them can be 8 apart."""
+    """The least distance between the mean moves of two sub-policies in three steps. Four of them can be 6 apart."""
     policy, envs = stitchrl.load_policy(run), stitchrl.make_vector_env("explore2d-continuous-v0", 256)
-    obs, memory = envs.reset(seed=0)[0], policy.start(256)
-    for step in range(4):
-        actions, memory, extras = policy.step(memory, View(obs), make_keys(np.arange(256), step))
+    obs, skills = envs.reset(seed=0)[0], np.float32(np.outer(np.arange(256) // 64, [1, 0]))
+    memory = {"hierarchy.age": np.ones(256, np.float32), "hierarchy.skills": skills}
+    for step in range(3):
+        actions, memory, _ = policy.step(memory, View(obs), make_keys(np.arange(256), step))
         obs = envs.step(actions)[0]
-    means = np.array([obs[extras["skills"][:, 0] == skill].mean(0) for skill in range(4)])
+    means = obs.reshape(4, 64, 2).mean(1)
     return np.sort(np.linalg.norm(means - means[:, None], axis=-1).ravel())[4]
 
 
@@ -77,7 +78,7 @@ def test_sub_policies_become_distinct_with_the_bounty_and_not_without_it(monkeyp
             stitchrl.train("dehrl", "explore2d-continuous-v0", steps=steps, out=out, **PLANE)
     assert contents("parts") == contents("whole")
     unpaid = stitchrl.train("dehrl", "explore2d-continuous-v0", steps=40_000, **PLANE, **{"bounty.scale": 0})
-    assert spread("whole") > 3 and spread(unpaid) < 1
+    assert spread("whole") > 4 and spread(unpaid) < 1
     data = stitchrl.collect_dataset("whole", episodes=20, out="explored.hdf5")
     assert np.median(np.hypot(*data.observations[data.ends - 1].T)) > 9  # Random actions get about 4 away.
     policy = stitchrl.load_policy("whole")

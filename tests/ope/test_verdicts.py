@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from ope import worlds
 from pytest import approx
-from toys import TINY_FLAGS, save_csv
+from toys import TINY_FLAGS, episodes_of, save_csv
 
 import stitchrl
 from stitchrl.ope import checks
@@ -112,3 +112,14 @@ def test_a_logged_probability_must_be_one(chance):
     data = replace(data, extras={"action_probability": np.where(np.arange(len(data.actions)) == 3, chance, 0.5)})
     with pytest.raises(stitchrl.UserError, match=r"row 3, is .* must be in \(0, 1\]"):
         stitchrl.evaluate_offline(data, "random")
+
+
+def test_auto_keeps_the_snapshot_that_the_data_prefers():
+    """The best action is 0.8 x, and the first snapshot has hardly begun to learn that."""
+    rng = np.random.default_rng(0)
+    x, action = np.float32(rng.uniform(-1, 1, (2, 3000, 1)))
+    data = episodes_of(x, action, 2, -np.square(action - 0.8 * x)[:, 0])
+    result = stitchrl.train("auto", data, preset="quick", steps=300, lr=0.003, hidden=(16,), batch_size=64, out="run")
+    chosen = json.loads(Path("run/seed-0/selection.json").read_text())
+    assert list(chosen["values"])[-1] == "60" and result.auto["chosen_steps"] == [chosen["chosen"]]
+    assert stitchrl.load_policy("run").about["step"] == chosen["chosen"] > 100

@@ -1,6 +1,5 @@
 """A hierarchy of skills as a controller: each level picks which sub-policy of the level below runs for a while."""
 
-import jax
 import jax.numpy as jnp
 from jax import Array, random
 
@@ -34,7 +33,7 @@ class Hierarchy(Controller):
         return 0.5 + (obs - self.moments.mean) / (CONTRAST * jnp.sqrt(self.moments.variance.mean()) + 0.1)
 
     def head(self, level: int, skill: Array) -> Array:
-        return jax.nn.one_hot(skill, len(self.levels[level].critic.layers[-1].bias))
+        return 1.0 * (skill[..., None] == jnp.arange(len(self.levels[level].critic.layers[-1].bias)))
 
     def clock(self, level: int, age: Array) -> Array:
         """How far the interval of the level above has got. `age` is the frames since the top level last chose."""

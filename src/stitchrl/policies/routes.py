@@ -22,7 +22,7 @@ JUMP = 8  # Times the 99th percentile of a step's length.
 CROWDING = 0.5  # A cell costs its share of the usual visits to minus this power, which keeps routes off the walls.
 MARGIN = 0.3  # The share of a cell's chance of a jump that its neighbours are given.
 LOST = 30  # The cost of never arriving, in widths of the map.
-PATIENCE = 8  # Choices without progress, after which it looks nearer, then further, and then backs off.
+WAYS = (0, 0, 1, 1, 2, 2, 3)  # In turn, while it makes no progress: it looks as usual, nearer, further, and back.
 
 
 @saveable
@@ -34,7 +34,9 @@ class RoutedPolicy(Planned):
     links: np.ndarray  # [cells, most]: the neighbours of each, padded with itself.
     costs: np.ndarray  # [cells, most]
     jumps: np.ndarray  # [3, pairs]: from where, to where, and the chance of that on entering the cell.
+    wary: np.ndarray  # [cells]: it only borders on a jump, so its chance may count against it, and never for it.
     every: int
+    patience: int  # Choices for each of the `WAYS`.
 
     @cached_property
     def _tree(self) -> KDTree:
@@ -50,12 +52,11 @@ class RoutedPolicy(Planned):
     def _cost_left(self, goal: int, risk: np.ndarray) -> np.ndarray:
         """By value iteration, in expectation over the jumps."""
         (source, target), chance = self.jumps[:2].astype(int), self.jumps[2]
-        left = np.full(len(self.states), LOST * np.ptp(self._tree.data))
+        left = np.full(len(self.states), lost := LOST * np.ptp(self._tree.data))
         for _ in range(4 * len(left)):
-            new = (1 - risk) * (self.costs + left[self.links]).min(1) + np.bincount(
-                source, chance * left[target], len(left)
-            )
-            new = np.minimum(new, left)
+            walked = (self.costs + left[self.links]).min(1).clip(max=lost)
+            new = (1 - risk) * walked + np.bincount(source, chance * left[target], len(left))
+            new = np.minimum(np.where(self.wary, np.maximum(new, walked), new), left)
             new[goal] = 0
             if (left - new).max() < 1e-3:
                 break
@@ -96,7 +97,7 @@ class RoutedPolicy(Planned):
             )  # It has jumped.
             own["stalled"][ids] = np.where(left[at] < best, 0, own["stalled"][ids] + 1)
             own["best"][ids] = np.minimum(best, left[at])
-            aim = ahead[np.array([0, 0, 1, 1, 2, 2, 3])[own["stalled"][ids] * 2 // PATIENCE % 7], at]
+            aim = ahead[np.take(WAYS, own["stalled"][ids] // self.patience, mode="wrap"), at]
             aims[own_rows] = np.where((aim == cell)[:, None], goal[own_rows], self.states[aim])
         return aims
 
@@ -123,16 +124,19 @@ def route(
 
     moves, jumps = counted(~far & (source != target)), counted(far)
     jumps /= np.maximum(moves.sum(1) + jumps.sum(1), 1)[:, None]
-    linked = moves > 0
-    for cell in np.flatnonzero(jumps.any(1)):
+    linked, wary = moves > 0, ~jumps.any(1)
+    for cell in np.flatnonzero(~wary):
         around = np.flatnonzero((linked[cell] | linked[:, cell]) & ~jumps.any(1))
         jumps[around] = MARGIN * jumps[cell]
     links = np.argsort(~linked, axis=1, kind="stable")[:, : max(1, linked.sum(1).max())]
     real, visits = np.take_along_axis(linked, links, 1), np.bincount(cells, minlength=size) + 1
+    visits = np.where(wary, visits, visits.max())  # Nothing stays for long in a cell that it jumps from.
     costs = (
         np.linalg.norm(centres[links] - centres[:, None], axis=-1)
         * np.maximum(np.median(visits) / visits[links], 0.5) ** CROWDING
     )
     pairs = np.nonzero(jumps)
     links, costs = np.where(real, links, np.arange(size)[:, None]), np.where(real, costs, np.inf)
-    return RoutedPolicy(policy, states, scale, links, costs, np.stack([*pairs, jumps[pairs]]), every)
+    return RoutedPolicy(
+        policy, states, scale, links, costs, np.stack([*pairs, jumps[pairs]]), wary, every, -(-2 * ahead // every)
+    )

@@ -87,7 +87,7 @@
   set: {batch.envs: 16, batch.length: 192}
 
 - when: {algorithm: dehrl, preset: quick, dataset: [minecraft-*]}
-  set: {steps: 200000, batch.length: 128}
+  set: {steps: 300000, eval_every: 100000, batch.length: 128}
 
 - when: {algorithm: dehrl, preset: quick, dataset: [dehrl-*, explore2d-continuous-*]}
   set: {lr: 0.0007, entropy_weight: 0.0}
