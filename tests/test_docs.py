@@ -18,6 +18,7 @@ from stitchrl.workflows import configure
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHORT = ["--steps", "4", "--eval-episodes", "1", "--hidden", "16", "--planner.states", "20"]
+SHORT_OPE = ["--steps", "4", "--hidden", "8", "--members", "1", "--estimator", "mb_ff"]
 
 
 def blocks(page):
@@ -46,7 +47,7 @@ def test_examples_run(page, cli, monkeypatch, tmp_path):
             for words in (
                 shlex.split(line, comments=True) for line in code.splitlines() if line.startswith("stitchrl")
             ):
-                done = cli(*words[1:], *SHORT * (words[1] == "train"))
+                done = cli(*words[1:], *{"train": SHORT, "ope": SHORT_OPE}.get(words[1], ()))
                 assert done.status == 0, done.err
 
 

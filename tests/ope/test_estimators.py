@@ -10,7 +10,7 @@ from stitchrl.ope.importance import Weights
 from stitchrl.ope.logs import Logs
 from stitchrl.ope.study import ESTIMATORS
 
-SMALL = {"discount": worlds.DISCOUNT, "hidden": (32, 32), "members": 1, "lr": 0.004, "steps": 2000}
+SMALL = {"discount": worlds.DISCOUNT, "hidden": (16, 16), "members": 1, "lr": 0.006, "steps": 1000}
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +23,7 @@ def tabular():
 
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_a_table_with_ragged_episodes_and_a_state_dependent_policy(name, tabular):
-    """The logs are worth 4.6, and these two 5.4 and 3.3."""
+    """The logs are worth 4.6, and these two 5.3 and 3.7."""
     for row, chances in zip(tabular.policies, (worlds.GOOD, worlds.POOR), strict=True):
         assert row["estimates"][name]["value"] == approx(worlds.tabular_value(chances), rel=0.04)
 
@@ -37,11 +37,11 @@ def test_the_logged_return_and_costs_have_the_same_horizon(tabular):
 
 
 def test_a_linear_quadratic_problem():
-    """The logs are worth -4.6, and the policy -3.1."""
+    """The logs are worth -4.2, and the policy -2.6."""
     policy = worlds.Linear(-0.7, 0.6)
     (row,) = stitchrl.evaluate_offline(worlds.linear_quadratic(20_000), policy, estimator=ESTIMATORS, **SMALL).policies
     found = {name: figure["value"] for name, figure in row["estimates"].items()}
-    assert found == approx(dict.fromkeys(ESTIMATORS, policy.value()), rel=0.07)
+    assert found == approx(dict.fromkeys(ESTIMATORS, policy.value()), rel=0.04)
 
 
 def test_nineteen_in_twenty_weighted_intervals_hold_the_truth():

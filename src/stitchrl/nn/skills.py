@@ -23,8 +23,8 @@ class Level(eqx.Module):
     actor: MLP
     critic: MLP
     log_std: Array | None
-    spec: Spec = static()
     vision: Encoder | None
+    spec: Spec = static()
 
     def __init__(self, spec: Spec, hidden: tuple[int, ...], heads: int, key: Array) -> None:
         self.vision, self.spec = spec.with_vision(key)

@@ -51,7 +51,8 @@ class Learner(eqx.Module):
         return net.mixed(out if self.atoms == 1 else jax.nn.softmax(out), action)
 
     def support(self) -> Array:
-        return jnp.linspace(*jnp.array(self.bounds), self.atoms, axis=-1)
+        low, high = jnp.array(self.bounds)
+        return jnp.linspace(low, high, self.atoms, axis=-1)
 
     def values(self, state: Any, obs: Array, left: Array, action: Array) -> Array:
         out = self.outputs(state[1], obs, left, action)

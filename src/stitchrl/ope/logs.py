@@ -42,7 +42,7 @@ class Logs:
         self.obs = dataset.vectors(slice(None))
         mean, deviation = dataset.moments()
         deviation = np.where(np.isin(self.obs[:10_000], (0, 1)).all(0) | (deviation == 0), 1, deviation)
-        self.units = Units(mean.astype(np.float32), (1 / deviation).astype(np.float32), self.space)
+        self.units = Units(mean.astype(np.float32), (1 / deviation).astype(np.float32), self.space)  # type: ignore[arg-type]
         self.taken = self.encoded(dataset.actions)
 
     def _horizon(self) -> tuple[int, np.ndarray]:
@@ -111,7 +111,7 @@ class Logs:
         if (chances := self.dataset.extras.get(PROBABILITY)) is None:
             return None
         chances, continuous = np.where(self.dataset.logged, chances.ravel(), 1), isinstance(self.space, Box)
-        if len(bad := np.flatnonzero(~((chances > 0) & (chances <= (1e300 if continuous else 1))))):
+        if len(bad := np.flatnonzero(~((chances > 0) & (np.isfinite(chances) if continuous else chances <= 1)))):
             key, row = locate(self.dataset, PROBABILITY, int(bad[0]))
             rule = "a density must be above 0" if continuous else "a probability must be in (0, 1]"
             raise UserError(

@@ -18,13 +18,15 @@ class Hierarchy(Controller):
     """Its extras have an entry for each level: the `skills` that are running, 0 at the top, and `log_probs`."""
 
     levels: tuple[Level, ...]  # From the lowest.
-    periods: tuple[int, ...] = static()  # The frames in one step of each.
     moments: Moments
     looseness: Array  # It multiplies the temperature.
     # These do not act, and are kept to be looked at.
     models: tuple[Outcomes, ...]
     scales: Array  # Of each model's outputs: the size of a change in place, and in the picture.
     mask: InverseMask | None
+
+    periods: tuple[int, ...] = static()  # The frames in one step of each level.
+    hold: int = static()  # The top level's steps for each of its choices.
 
     def seen(self, obs: Array) -> Array:
         """An image's mean becomes mid-grey, so that a small sprite is not lost in a background that never changes."""
@@ -37,10 +39,11 @@ class Hierarchy(Controller):
 
     def clock(self, level: int, age: Array) -> Array:
         """How far the interval of the level above has got. `age` is the frames since the top level last chose."""
-        return 0 * age if level + 1 == len(self.levels) else self._within(age, level + 1) / self.periods[level + 1]
-
-    def _within(self, age: Array, level: int) -> Array:
-        return age - self.periods[level] * jnp.floor((age + 0.5) / self.periods[level])
+        return (
+            0 * age
+            if level + 1 == len(self.levels)
+            else _remainder(age, self.periods[level + 1]) / self.periods[level + 1]
+        )
 
     def start(self) -> Arrays:
         return {"hierarchy.age": jnp.zeros(()), "hierarchy.skills": jnp.zeros(len(self.levels))}
@@ -53,6 +56,12 @@ class Hierarchy(Controller):
             action = policy.sample(random.fold_in(key, level), temperature * self.looseness)
             log_probs.append(policy.log_prob(action))
             if level:
-                skills[level - 1] = jnp.where(self._within(age, level) == 0, action * 1.0, skills[level - 1])
+                due = (age if level + 1 == len(self.levels) else _remainder(age, self.periods[level])) == 0
+                skills[level - 1] = jnp.where(due, action * 1.0, skills[level - 1])
         extras = {"drawn": action, "log_probs": jnp.stack(log_probs[::-1]), "skills": jnp.stack(skills), "age": age}
-        return action, {"hierarchy.age": self._within(age + 1, -1), "hierarchy.skills": extras["skills"]}, extras
+        age = _remainder(age + 1, self.hold * self.periods[-1])
+        return action, {"hierarchy.age": age, "hierarchy.skills": extras["skills"]}, extras
+
+
+def _remainder(age: Array, period: int) -> Array:
+    return age - period * jnp.floor((age + 0.5) / period)

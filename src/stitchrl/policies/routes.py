@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from ..data.dataset import Dataset
@@ -123,11 +124,12 @@ def route(
         return coo_array((np.ones(which.sum()), (source[which], target[which])), (size, size)).toarray()
 
     moves, jumps = counted(~far & (source != target)), counted(far)
-    jumps /= np.maximum(moves.sum(1) + jumps.sum(1), 1)[:, None]
-    linked, wary = moves > 0, ~jumps.any(1)
-    for cell in np.flatnonzero(~wary):
-        around = np.flatnonzero((linked[cell] | linked[:, cell]) & ~jumps.any(1))
-        jumps[around] = MARGIN * jumps[cell]
+    linked, wary, risk = moves > 0, ~jumps.any(1), jumps.sum(1) / np.maximum(moves.sum(1) + jumps.sum(1), 1)
+    sites = connected_components(linked & ~wary & ~wary[:, None], directed=False)[1]
+    for site in np.unique(sites[~wary]):  # Neighbours pool their outcomes, since one cell's few may all be lucky.
+        own = sites == site
+        around, outcomes = (linked[own].any(0) | linked[:, own].any(1)) & wary, jumps[own].sum(0) / jumps[own].sum()
+        jumps[own], jumps[around] = np.outer(risk[own], outcomes), MARGIN * risk[own].mean() * outcomes
     links = np.argsort(~linked, axis=1, kind="stable")[:, : max(1, linked.sum(1).max())]
     real, visits = np.take_along_axis(linked, links, 1), np.bincount(cells, minlength=size) + 1
     visits = np.where(wary, visits, visits.max())  # Nothing stays for long in a cell that it jumps from.

@@ -30,7 +30,7 @@ def read_truth(given: Any) -> dict[str, Any] | None:
             raise UserError(f"{given} is not JSON: {error}") from error
     if given is not None and not (isinstance(truth, Mapping) and truth.keys() >= {"policies", "discount"}):
         raise UserError("--truth takes what stitchrl truth or stitchrl policy-set wrote.")
-    return truth and dict(truth)
+    return dict(truth) if truth else None
 
 
 def against_truth(result: dict[str, Any], truth: dict[str, Any]) -> dict[str, Any]:

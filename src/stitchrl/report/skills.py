@@ -89,9 +89,9 @@ def outcomes(start: np.ndarray, changes: list[Any], shape: tuple[int, ...]) -> b
     return _png(len(changes), 1 + max(len(change.place) for change in changes), (1.4, 1.6), pictures)
 
 
-def masks(
-    before: np.ndarray, after: np.ndarray, attention: np.ndarray, kept: np.ndarray, shape: tuple[int, ...]
-) -> bytes:
+def masks(layers: list[np.ndarray], shape: tuple[int, ...]) -> bytes:
+    before, after, attention, kept = layers
+
     def draw(grid: Any) -> None:
         signed: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -1}
         for n, row in enumerate(grid):
@@ -108,7 +108,7 @@ def masks(
 def heat_map(places: np.ndarray) -> bytes:
     def draw(grid: Any) -> None:
         reach, axes = 1.1 * np.abs(places).max() + 1e-6, grid[0, 0]
-        counts = np.histogram2d(*places.T[::-1], 128, [[-reach, reach]] * 2)[0]
+        counts = np.histogram2d(places[:, 1], places[:, 0], 128, [[-reach, reach]] * 2)[0]
         axes.imshow(gaussian_filter(counts, 2) ** 0.5, "magma", origin="lower", extent=(-reach, reach) * 2)
         axes.plot(0, 0, "+", color="white")
         axes.set_title(f"{len(places):,} episodes, median distance {np.median(np.hypot(*places.T)):.4g}")

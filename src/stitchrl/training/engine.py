@@ -196,7 +196,7 @@ class Engine:
         arguments = carries, self.data, np.array(seeds, np.uint32), np.int32(step), np.int32(count)
         return self.run((phase, len(seeds)), together, *arguments)
 
-    def validate(self, state: Any, seed: int, step: int, held_out: Data | None = None) -> dict[str, float]:
+    def validate(self, state: Any, seed: int, step: int, held_out: Any = None) -> dict[str, float]:
         """The metrics of updates on held-out batches. The updates themselves are dropped, and never computed."""
         if not (held_out := held_out or self.validation):
             return {}

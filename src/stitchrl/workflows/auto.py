@@ -17,6 +17,7 @@ from .goal_columns import habits
 from .output import say
 from .policies import POLICY_FILE
 
+MANY_JOINTS = 12  # Such a body needs a larger network, and takes long to turn, so its goals must be further off.
 SLOW, STILL = 0.5, 0.25
 SNAPSHOTS, FEWEST_EPISODES = 5, 20
 Pick = tuple[
@@ -73,12 +74,13 @@ def _for_goals(data: Dataset, plan: bool) -> Pick:
         why = f"Two of the {size} columns change slowest, as a place does beside a pose, so goals are those."
         own, quick = (
             {"slow_goals": float(f"{min(second * third, SLOW**2) ** 0.5:.4g}")},
-            WALKING | (LIMBS if space.size > 12 else {}),
+            WALKING | (LIMBS if space.size > MANY_JOINTS else {}),
         )
     if not plan:
         return "gcivl", f"{why} With no planner, values must carry it to far goals.", own, quick | FAR
     own |= {"relative_goals": True, "goal_offset": 2.0, "standardize": True, "input_scale": 3.0, "planner.every": 2}
     own |= {"batch.actor_goals.geometric": True, "batch.actor_goals.horizon": 12}
+    own |= {"batch.actor_goals.horizon": 60, "planner.ahead": 40} if space.size > MANY_JOINTS else {}
     return (
         "gcbc",
         f"{why} The planner maps the places, so the policy need only learn to head for a near one.",

@@ -24,7 +24,7 @@ class Candidate(NamedTuple):
 
     @property
     def run(self) -> Run | None:
-        return self.file and run_of(self.file)
+        return run_of(self.file) if self.file else None
 
 
 def find(given: Any, algorithm: Any = None, temperature: float | None = None) -> list[Candidate]:
@@ -83,7 +83,7 @@ def _expand(given: Any) -> list[Candidate]:
 def _named(found: list[Candidate]) -> list[Candidate]:
     """Files go by what tells their paths apart."""
     paths = [one.file.resolve() for one in found if one.file and not one.name]
-    common, seen = Path(os.path.commonpath([path.parent for path in paths] or ["."])), Counter[str]()
+    common, seen = Path(os.path.commonpath([path.parent for path in paths] or [Path()])), Counter[str]()
     while common.name == "snapshots" or common.name.startswith("seed-"):
         common = common.parent
     lone = len({run.path for path in paths if (run := run_of(path))}) == 1 and Run(common).config()

@@ -152,7 +152,7 @@ def _data(given: Any, source: str | None, columns: Columns, found: list[candidat
             raise UserError(f"{first} and {name} read different columns or labels. Evaluate them apart.")
     read = abouts[first]["dataset"].get("columns", {}) if first else {}
     data = open_like(given, source, columns, read, schemas.get(first or ""))
-    spaces = [space for one in found if hasattr(space := getattr(one.policy, "actions", None), "choices")]
+    spaces: list[Any] = [space for one in found if hasattr(space := getattr(one.policy, "actions", None), "choices")]
     if (
         spaces and "action_space" not in data.metadata and fits_in(data.action_space, spaces[0])
     ):  # Some were never taken.

@@ -89,7 +89,9 @@ def make_policy_set(
         collect_dataset(snapshots[1::2], env, steps=data_steps, seed=seed, out=folder / DATA)
     own: dict[str, Any] = shared | {"preset": "quick", "env": "none", "steps": offline_steps, "holdout": 0.5}
     for name in OFFLINE:
-        deterministic = {"eval_temperature": 0.1} if name == "bc" else {}  # Its deviation is 1, and is not learned.
+        deterministic: dict[str, Any] = (
+            {"eval_temperature": 0.1} if name == "bc" else {}
+        )  # Its deviation is 1, and is not learned.
         train(
             name, folder / DATA, eval_every=offline_steps // OFFLINE_SNAPSHOTS, out=folder / name, **own | deterministic
         )

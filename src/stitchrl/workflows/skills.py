@@ -80,12 +80,11 @@ def show_skills(
     if (mask := hierarchy.mask) is not None:
         taken, pairs = (
             hierarchy.levels[0].spec.one_hot(policy.units.action(np.stack(notes.actions))),
-            (frames[:-1], frames[1:]),
+            jax.device_put((frames[:-1], frames[1:])),
         )
-        layers = *pairs, mask.pixels(np.exp(mask(*pairs)[1])), mask.controlled(*pairs, taken)
-        drawn["masks"] = pictures.masks(
-            *(np.asarray(x)[:: max(1, len(taken) // EXAMPLES)][:EXAMPLES] for x in layers), shape=image[1:]
-        )
+        layers = *pairs, mask.pixels(jax.numpy.exp(mask(*pairs)[1])), mask.controlled(pairs[0], pairs[1], taken)
+        shown = np.unique(np.linspace(0, len(taken) - 1, EXAMPLES).astype(int))
+        drawn["masks"] = pictures.masks([np.asarray(x)[shown] for x in layers], image[1:])
     if notes.ends:
         drawn["positions"] = pictures.heat_map(np.stack(notes.ends))
     if hasattr(envs, "save_world"):

@@ -80,7 +80,7 @@ def start(job: Prepared, debug: bool, tracked: Any) -> Result:
         if job.held:
             files.write(run.path / "held_out.json", json.dumps(job.held))
         if job.seen is not None:
-            held_out.remember(run, job.seen, job.before and run_of(job.before.file))
+            held_out.remember(run, job.seen, run_of(job.before.file) if job.before else None)
         if job.source:
             files.write(run.path / "algorithm.py", job.source)
         on_cpu = jax.default_backend() == "cpu"

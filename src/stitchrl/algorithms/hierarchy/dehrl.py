@@ -3,8 +3,8 @@
 Departures: all levels learn from each rollout, where the original's wait for 128 of their own steps. An episode's end
 starts a new one at once. A sub-policy sees how much of its interval is left. Vectors, values and predictions are
 standardised. Images go through the run's encoder, and are predicted by one linear layer, with the centre of mass beside
-them. Continuous actions are clipped, not squashed. A top level that is paid by the task skips rollouts with no reward.
-The mask, which the original only draws, is applied to the change.
+them. Continuous actions are clipped, not squashed. A level that is paid by the task ignores the advantages of a
+rollout with no reward. The mask, which the original only draws, is applied to the change.
 """
 
 import math
@@ -32,6 +32,7 @@ from . import models
 from .bounty import Bounty
 from .slicing import Steps, at, steps_of, summed
 
+STUCK = 0.8  # An entropy, in nats.
 FORGETTING = 0.05  # For each update, of the usual size of a model's outputs.
 
 
@@ -51,6 +52,11 @@ class DEHRL(eqx.Module):
     bounty: Bounty = static(Bounty())
     top_reward: float = 1.0  # The weight of the task's reward at the top,
     lower_reward: float = 0.0  # and beside the bounty.
+    # Above 0, the top level does not learn: it keeps a random choice for this many of its steps. With no reward it
+    # would learn from noise, and settle on one sub-policy.
+    top_hold: int = static(0)
+    # Above 0, lower levels learn at half their pace after this many frames, and ever less, so the top can keep up.
+    settling: int = static(0)
     reward_sign: bool = static(False)  # Only the sign of the task's reward counts.
     mask_values: bool = static(True)  # A sub-policy's return ends with its interval.
     mode: Literal["together", "switch"] = static("together")  # "switch": every other rollout is greedy, for the models.
@@ -68,7 +74,8 @@ class DEHRL(eqx.Module):
     trace_decay: float = 0.95
     value_weight: float = 1.0
     entropy_weight: float = 0.01
-    upper_entropy_weight: float = 0.01
+    middle_entropy_weight: float = 0.01
+    top_entropy_weight: float = 0.01
     epochs: int = static(4)
     discount: float = 0.99
     lr: float = 2.5e-4
@@ -97,6 +104,8 @@ class DEHRL(eqx.Module):
             )
         if self.batch.length < 2 * self.periods[-1]:
             raise UserError(f"batch.length must be at least {2 * self.periods[-1]}, two of the top level's steps.")
+        if self.top_hold < 0 or (self.top_hold and not self.intervals):
+            raise UserError("top_hold must be at least 0, and needs a level below the top.")
         if self.inverse_mask and not (spec.image and spec.discrete):
             raise UserError("inverse_mask needs images and discrete actions.")
         self.bounty.check(spec)
@@ -196,13 +205,19 @@ class DEHRL(eqx.Module):
             "weight": own.known / jnp.maximum(own.known.mean(), 1e-3),
         }
         rows["advantage"] = (advantage - advantage.mean(where=own.known)) / (advantage.std(where=own.known) + 1e-8)
+        # With no reward in sight, advantages are all noise. A level then waits, or if it has all but stopped exploring,
+        # follows its entropy.
+        rows["advantage"] *= (is_paid := (weight == 0) | (reward != 0).any())
+        learns &= is_paid | (-at(extras["log_probs"][..., level], own.first).mean(where=own.known) < STUCK)
         rows["drawn"] = at(extras["skills"][..., level - 1], own.first) if level else extras["drawn"]
         rows |= {"log_prob": at(extras["log_probs"][..., level], own.first)} | (
             {} if level or batch.mask is None else {"mask": batch.mask}
         )
         rows = jax.tree.map(lambda x: x.reshape(advantage.size, *x.shape[2:]), rows)
         order = shuffled(advantage.size, math.ceil(self.batch.size / self.periods[level] ** 0.5), self.epochs, key)
-        entropy_weight = self.upper_entropy_weight if level else self.entropy_weight
+        entropy_weight = (
+            self.entropy_weight if not level else self.top_entropy_weight if top else self.middle_entropy_weight
+        )
 
         def one(net: Trainable[Level], drawn: Array) -> tuple[Trainable[Level], Metrics]:
             return net.step(
@@ -210,8 +225,9 @@ class DEHRL(eqx.Module):
             )
 
         new, metrics = lax.scan(one, net, order)
-        # With no reward in sight, standardised advantages are all noise, and would make the top level stop exploring.
-        learns &= (weight == 0) | (reward != 0).any()
+        if self.settling and not top:
+            share = 1 / (1 + jnp.square(state.updates * (batch.ended.size / self.settling)))
+            new = Trainable(optax.incremental_update(new.net, net.net, share), new.optimiser_state)  # type: ignore[arg-type]
         kept = jax.tree.map(partial(jnp.where, learns & own.known.any()), (new, returns), (net, state.returns[level]))
         metrics = jax.tree.map(jnp.nan_to_num, metrics | {"reward": reward.mean(where=own.known)})
         return kept[0], kept[1], metrics
@@ -251,7 +267,7 @@ class DEHRL(eqx.Module):
             )
             moves = mask.net.moves(*frames).reshape(batch.obs.shape)
         levels, outcomes, scales = [], [], state.scales
-        for level, own in enumerate(steps):
+        for level, own in enumerate(steps[: -1 if self.top_hold else None]):
             paid, closes, found = jnp.zeros(()), jnp.zeros((), bool), Metrics()
             if level < len(self.intervals):
                 paid, closes, rows = self.pay(state, batch, level, own, steps[level + 1], moves)
@@ -269,7 +285,7 @@ class DEHRL(eqx.Module):
             *learned, more = self.improve(state, batch, level, own, paid, closes, ~warm & ~greedy, next(keys))
             levels.append(learned)
             metrics |= {f"level{level}_{name}": x for name, x in (found | more).items()}
-        nets, returns = zip(*levels, strict=True)
+        nets, returns = zip(*levels, *[(state.levels[-1], state.returns[-1])] * bool(self.top_hold), strict=True)
         return State(nets, returns, tuple(outcomes), scales, mask, seen, state.updates + 1), metrics
 
     def greedy(self, state: State) -> Array:
@@ -283,13 +299,6 @@ class DEHRL(eqx.Module):
         return [Phase("online", budget.online_steps, self.update, explorer=self.explorer, update_every=every)]
 
     def policy(self, state: State) -> Hierarchy:
-        levels, outcomes = (tuple(part.net for part in parts) for parts in (state.levels, state.models))
-        return Hierarchy(
-            levels,
-            self.periods,
-            state.observations,
-            jnp.ones(()),
-            outcomes,
-            state.scales,
-            state.mask and state.mask.net,
-        )
+        levels, outcomes = tuple(x.net for x in state.levels), tuple(x.net for x in state.models)
+        kept = outcomes, state.scales, None if state.mask is None else state.mask.net
+        return Hierarchy(levels, state.observations, jnp.ones(()), *kept, self.periods, max(self.top_hold, 1))

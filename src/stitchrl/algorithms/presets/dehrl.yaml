@@ -54,6 +54,8 @@
     clip: 0.2
     epochs: 3
     entropy_weight: 0.03
+    middle_entropy_weight: 0.02
+    top_entropy_weight: 0.1
     model_lr: 0.001
     model_width: 64
     model_batch: 128
@@ -68,13 +70,15 @@
     batch.length: 32
 
 - when: {algorithm: dehrl, preset: quick, dataset: ["*overcooked-level1-random-*"]}
-  set: {steps: 1500000, eval_every: 100000, upper_entropy_weight: 0.1}
+  set: {steps: 1500000, eval_every: 100000}
 
 - when: {algorithm: dehrl, preset: quick, dataset: ["*overcooked-level2-*"]}
-  set: {steps: 3000000, eval_every: 250000, batch.envs: 64, batch.length: 144, log_every: 36864}
+  set:
+    {steps: 3000000, eval_every: 250000, settling: 1500000, batch.envs: 64, batch.length: 144, log_every: 36864}
 
 - when: {algorithm: dehrl, preset: quick, dataset: [explore2d-v0]}
-  set: {steps: 1500000, eval_every: 250000, batch.envs: 32, batch.length: 256}
+  set:
+    {steps: 1500000, eval_every: 250000, top_hold: 16, entropy_weight: 0.01, middle_entropy_weight: 0.01, batch.envs: 32, batch.length: 256}
 
 - when: {algorithm: dehrl, preset: quick, dataset: [visual-*, gridworld-*, montezuma-*, minecraft-*]}
   set: {lr: 0.0007, model_lr: 0.0005, model_epochs: 1.0, epochs: 2, batch.size: 256, batch.envs: 64}
@@ -87,7 +91,7 @@
   set: {batch.envs: 16, batch.length: 192}
 
 - when: {algorithm: dehrl, preset: quick, dataset: [minecraft-*]}
-  set: {steps: 300000, eval_every: 100000, batch.length: 128}
+  set: {steps: 300000, eval_every: 100000, batch.length: 128, middle_entropy_weight: 0.01, top_entropy_weight: 0.01}
 
 - when: {algorithm: dehrl, preset: quick, dataset: [dehrl-*, explore2d-continuous-*]}
   set: {lr: 0.0007, entropy_weight: 0.0}

@@ -28,4 +28,4 @@ class Choosing(BatchedEnv):
 
     def _enlarged(self, pictures: np.ndarray) -> np.ndarray:
         size = self.width, self.height
-        return np.stack([Image.fromarray(x).convert("RGB").resize(size, Image.Resampling.NEAREST) for x in pictures])
+        return np.array([Image.fromarray(x).convert("RGB").resize(size, Image.Resampling.NEAREST) for x in pictures])

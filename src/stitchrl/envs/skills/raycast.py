@@ -13,8 +13,8 @@ AIR, STONE, GRASS, BRICK = range(4)
 WIDTH, HEIGHT, GROUND, WALL_TOP = 41, 24, 2, 6  # In blocks. The last two are the heights of the grass and the walls.
 FIELD, FAR = math.tan(math.radians(65 / 2)), 1e9
 COLOURS = np.array([[200, 220, 250], [130, 130, 138], [70, 140, 60], [225, 130, 90]], np.float32)
-GREYS = np.float32([[75], [100], [70], [255]])  # Bricks stand out, and the horizon does not.
-SHADES = np.float32([0.8, 1.0, 0.62])  # Of a face, by its axis.
+GREYS = np.array([[75], [100], [70], [255]], np.float32)  # Bricks stand out, and the horizon does not.
+SHADES = np.array([0.8, 1.0, 0.62], np.float32)  # Of a face, by its axis.
 
 
 @njit(cache=True, fastmath=True, error_model="numpy", forceinline=True)
@@ -37,7 +37,7 @@ def walk(world: np.ndarray, eye: tuple, ray: tuple, start: float, stop: float, a
 
 
 @njit(cache=True, fastmath=True, error_model="numpy", forceinline=True)
-def _hit(world: np.ndarray, box: np.ndarray, eye: tuple, ray: tuple) -> tuple[int, float, int]:
+def _hit(world: np.ndarray, box: np.ndarray, eye: tuple, ray: tuple) -> tuple:
     dx, dy, dz = 1 / ray[0], 1 / ray[1], 1 / ray[2]
     tx, tz = ((WIDTH - 1 if dx > 0 else 1) - eye[0]) * dx, ((WIDTH - 1 if dz > 0 else 1) - eye[2]) * dz
     ground, wall = (GROUND - eye[1]) * dy if dy < 0 else FAR, min(tx, tz)
