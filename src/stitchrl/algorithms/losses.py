@@ -129,15 +129,20 @@ def advantages(batch: Rollout, value: Array, next_value: Array, discount: float,
 
 
 def clipped_loss(
-    policy: Any, value: Array, rows: dict[str, Any], clip: float, value_weight: float, entropy_weight: float
+    policy: Any,
+    value: Array,
+    rows: dict[str, Any],
+    clip: tuple[float, float],
+    value_weight: float,
+    entropy_weight: float,
 ) -> tuple[Array, Metrics]:
     """PPO's eq. 9. `rows` has what was `drawn`, its `log_prob` and `advantage`, a `target` and any `weight`."""
     ratio, advantage = jnp.exp(policy.log_prob(rows["drawn"]) - rows["log_prob"]), rows["advantage"]
     terms = {
-        "actor_loss": -jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - clip, 1 + clip) * advantage),
+        "actor_loss": -jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - clip[0], 1 + clip[1]) * advantage),
         "value_loss": jnp.square(value - rows["target"]),
         "entropy": policy.entropy(),
-        "clipped": jnp.abs(ratio - 1) > clip,
+        "clipped": (ratio < 1 - clip[0]) | (ratio > 1 + clip[1]),
     }
     means = {name: jnp.mean(rows.get("weight", 1.0) * term) for name, term in terms.items()}
     return means["actor_loss"] + value_weight * means["value_loss"] - entropy_weight * means["entropy"], means

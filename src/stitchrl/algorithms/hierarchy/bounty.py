@@ -24,6 +24,7 @@ class Bounty:
     distance: Literal["auto", "l2", "mass_center", "l1", "l1_mass_center"] = "auto"  # l2, or for images mass_center.
     columns: tuple[int, ...] = ()  # Of a vector, for l2. None: all of them.
     combine: Literal["min", "sum"] = "min"  # Over the other sub-policies.
+    reach: float = 0.0  # This share of the mean distance is added, which pushes sub-policies out to the corners.
     clipping: Literal["none", "linear", "relu", "u", "shrink_relu"] = "linear"
     baseline: Literal["each", "all"] = "each"  # The predicted bounty is for each sub-policy, or for the state alone.
     extend: int = 0  # Above 0, it is also paid at every so many steps of an interval.
@@ -55,7 +56,7 @@ class Bounty:
             l1 = jnp.abs(change.picture[..., None, :] - predicted.picture).mean(-1)
             apart = l1 if self.distance == "l1" else L1_WEIGHT * l1 + apart
         others = jnp.where(own > 0, jnp.inf, apart).min(-1) if self.combine == "min" else (apart * (1 - own)).sum(-1)
-        return self.scale * others
+        return self.scale * (others + self.reach * (apart * (1 - own)).sum(-1) / (own.shape[-1] - 1))
 
     def paid(self, raw: Array, expected: Array) -> Array:
         excess = raw - expected

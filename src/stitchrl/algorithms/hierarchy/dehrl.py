@@ -32,6 +32,7 @@ from . import models
 from .bounty import Bounty
 from .slicing import Steps, at, steps_of, summed
 
+NOISE = 0.2  # As a share of the top level's values.
 STUCK = 0.8  # An entropy, in nats.
 FORGETTING = 0.05  # For each update, of the usual size of a model's outputs.
 
@@ -55,7 +56,7 @@ class DEHRL(eqx.Module):
     # Above 0, the top level does not learn: it keeps a random choice for this many of its steps. With no reward it
     # would learn from noise, and settle on one sub-policy.
     top_hold: int = static(0)
-    # Above 0, lower levels learn at half their pace after this many frames, and ever less, so the top can keep up.
+    # Above 0, lower levels learn at half their pace once the top has learned from this many frames, and ever less.
     settling: int = static(0)
     reward_sign: bool = static(False)  # Only the sign of the task's reward counts.
     mask_values: bool = static(True)  # A sub-policy's return ends with its interval.
@@ -77,6 +78,8 @@ class DEHRL(eqx.Module):
     middle_entropy_weight: float = 0.01
     top_entropy_weight: float = 0.01
     epochs: int = static(4)
+    top_epochs: int | None = static(None)  # None: `epochs`. The top has the fewest steps, and its rewards are rare.
+    top_clip: float | None = None  # How far the ratio of a choice may rise above 1 at the top. None: `clip`.
     discount: float = 0.99
     lr: float = 2.5e-4
     max_gradient: float = 0.5
@@ -156,11 +159,13 @@ class DEHRL(eqx.Module):
         rows = models.Intervals(obs, head, change, raw, above.full * 1.0)
         return paid, closes, jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), rows)
 
-    def level_loss(self, net: Level, rows: dict[str, Array], entropy_weight: float) -> tuple[Array, Metrics]:
+    def level_loss(
+        self, net: Level, rows: dict[str, Array], entropy_weight: float, rise: float
+    ) -> tuple[Array, Metrics]:
         policy, value = net(rows["obs"], rows["head"], rows["clock"])
         rows = rows | {"drawn": rows["drawn"].astype(int if net.spec.discrete else float)}
         return clipped_loss(
-            policy.restrict(rows.get("mask")), value, rows, self.clip, self.value_weight, entropy_weight
+            policy.restrict(rows.get("mask")), value, rows, (self.clip, rise), self.value_weight, entropy_weight
         )
 
     def improve(
@@ -204,7 +209,9 @@ class DEHRL(eqx.Module):
             "target": returns.standard(value + advantage),
             "weight": own.known / jnp.maximum(own.known.mean(), 1e-3),
         }
-        rows["advantage"] = (advantage - advantage.mean(where=own.known)) / (advantage.std(where=own.known) + 1e-8)
+        # Once the top nearly always succeeds, what is left of its advantages is mostly noise, and must not be blown up.
+        spread = advantage.std(where=own.known) + top * (weight != 0) * NOISE * jnp.abs(value).mean() + 1e-8
+        rows["advantage"] = (advantage - advantage.mean(where=own.known)) / spread
         # With no reward in sight, advantages are all noise. A level then waits, or if it has all but stopped exploring,
         # follows its entropy.
         rows["advantage"] *= (is_paid := (weight == 0) | (reward != 0).any())
@@ -214,19 +221,30 @@ class DEHRL(eqx.Module):
             {} if level or batch.mask is None else {"mask": batch.mask}
         )
         rows = jax.tree.map(lambda x: x.reshape(advantage.size, *x.shape[2:]), rows)
-        order = shuffled(advantage.size, math.ceil(self.batch.size / self.periods[level] ** 0.5), self.epochs, key)
+        order = shuffled(
+            advantage.size,
+            math.ceil(self.batch.size / self.periods[level] ** 0.5),
+            (top and self.top_epochs) or self.epochs,
+            key,
+        )
         entropy_weight = (
             self.entropy_weight if not level else self.top_entropy_weight if top else self.middle_entropy_weight
         )
+        rise = either(self.top_clip, self.clip) if top else self.clip
 
         def one(net: Trainable[Level], drawn: Array) -> tuple[Trainable[Level], Metrics]:
             return net.step(
-                self.optimiser(), self.level_loss, jax.tree.map(lambda x: x[drawn], rows), entropy_weight, has_aux=True
+                self.optimiser(),
+                self.level_loss,
+                jax.tree.map(lambda x: x[drawn], rows),
+                entropy_weight,
+                rise,
+                has_aux=True,
             )
 
         new, metrics = lax.scan(one, net, order)
         if self.settling and not top:
-            share = 1 / (1 + jnp.square(state.updates * (batch.ended.size / self.settling)))
+            share = 1 / (1 + jnp.square(state.returns[-1].count * (self.periods[-1] / self.settling)))
             new = Trainable(optax.incremental_update(new.net, net.net, share), new.optimiser_state)  # type: ignore[arg-type]
         kept = jax.tree.map(partial(jnp.where, learns & own.known.any()), (new, returns), (net, state.returns[level]))
         metrics = jax.tree.map(jnp.nan_to_num, metrics | {"reward": reward.mean(where=own.known)})

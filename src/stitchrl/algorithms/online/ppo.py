@@ -70,7 +70,7 @@ class PPO(eqx.Module):
     def loss(self, nets: tuple[Actor, Values], rows: dict[str, Any]) -> tuple[Array, Metrics]:
         rows = rows | {"drawn": rows["drawn"].astype(int if nets[0].spec.discrete else float)}
         policy, value = nets[0](rows["obs"]).restrict(rows["mask"]), nets[1](rows["obs"])[0]
-        return clipped_loss(policy, value, rows, self.clip, self.value_weight, self.entropy_weight)
+        return clipped_loss(policy, value, rows, (self.clip, self.clip), self.value_weight, self.entropy_weight)
 
     def update(self, state: State, batch: Rollout, key: Array) -> tuple[State, Metrics]:
         obs, next_obs = (state.observations.standard(x) for x in (batch.obs, batch.next_obs))

@@ -72,13 +72,23 @@
 - when: {algorithm: dehrl, preset: quick, dataset: ["*overcooked-level1-random-*"]}
   set: {steps: 1500000, eval_every: 100000}
 
+# By the least distance alone, five sub-policies can settle as a pentagon that misses the corners, here and on the plane.
 - when: {algorithm: dehrl, preset: quick, dataset: ["*overcooked-level2-*"]}
   set:
-    {steps: 3000000, eval_every: 250000, settling: 1500000, batch.envs: 64, batch.length: 144, log_every: 36864}
+    steps: 3000000
+    eval_every: 250000
+    log_every: 36864
+    settling: 500000
+    bounty.reach: 0.5
+    top_epochs: 12
+    top_clip: 2.0
+    top_entropy_weight: 0.01
+    batch.envs: 64
+    batch.length: 144
 
 - when: {algorithm: dehrl, preset: quick, dataset: [explore2d-v0]}
   set:
-    {steps: 1500000, eval_every: 250000, top_hold: 16, entropy_weight: 0.01, middle_entropy_weight: 0.01, batch.envs: 32, batch.length: 256}
+    {steps: 1500000, eval_every: 250000, bounty.reach: 0.5, top_hold: 16, entropy_weight: 0.01, middle_entropy_weight: 0.01, batch.envs: 32, batch.length: 256}
 
 - when: {algorithm: dehrl, preset: quick, dataset: [visual-*, gridworld-*, montezuma-*, minecraft-*]}
   set: {lr: 0.0007, model_lr: 0.0005, model_epochs: 1.0, epochs: 2, batch.size: 256, batch.envs: 64}
