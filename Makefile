@@ -20,7 +20,7 @@ slurm:
 	apt-get update -qq && apt-get install -y -qq --no-install-recommends munge slurm-client slurmctld slurmd
 
 test: lint opengl
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 10
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 10
 
 lint: .venv/dev
 	$(BIN)/ruff check

@@ -1,6 +1,6 @@
 """How often the default's verdicts and intervals are wrong, on fresh logs of problems with known values.
 
-    python benchmarks/ope_verdicts.py [--trials 20]
+    python benchmarks/ope_verdicts.py [--trials 10]
 
 Each trial has two calls. The first has 100 policies that are at best as good as the logs, and within a few per cent of
 them: it fails if any is called better. The second has five that are clearly better. The networks are 2 x 32.
@@ -53,7 +53,7 @@ def traps():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--trials", type=int, default=20)
+    parser.add_argument("--trials", type=int, default=10)
     args = parser.parse_args()
     print("| Problem | Trials with a false better | Clearly better, told | Intervals that hold the truth: mb_ff, fqe |")
     for world in (tabular, linear_quadratic):

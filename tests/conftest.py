@@ -15,7 +15,14 @@ import stitchrl
 from stitchrl.cli.main import main
 
 QUICK = "jax_disable_most_optimizations"
+SLOW = ("battery", "docs", "learning", "known_answers", "resume", "online", "images", "sweep", "planner")
+SLOW += ("estimators", "verdicts", "dehrl", "catalogue")
 gc.set_threshold(50_000, 20, 20)  # Tracing makes millions of objects, and JAX keeps most of them.
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in SLOW)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,5 +1,7 @@
 """Learning on toy problems whose answers are known."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from toys import CELLS, corridor, episodes_of
@@ -23,9 +25,9 @@ AGENTS = {
 }
 
 
-@pytest.mark.parametrize("discrete", [False, True], ids=["continuous", "discrete"])
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize(("name", "discrete"), [*product(AGENTS, [False]), *product(("gciql", "crl", "saw"), [True])])
 def test_a_random_walk_teaches_the_way_along_a_corridor(name, discrete):
+    """The others differ with discrete actions only in their actor, which these three cover."""
     policy = stitchrl.load_policy(stitchrl.train(name, corridor(discrete), **FAST, **NEAR, **AGENTS[name]))
     wrong = (policy(STATES[STARTS], STATES[GOALS]).ravel() > 0) != (GOALS > STARTS)
     assert wrong.sum() <= 2  # Of 30. Cloning the walk without its goals gets half of them wrong.

@@ -127,3 +127,24 @@ def test_batches_mix_as_each_algorithm_says(name, share, swings, monkeypatch):
 def test_a_request_that_cannot_work_is_refused(cli, swings, words, message):
     cli("train", *words.replace("DATA", swings).split()).refused(*message)
     assert not Path("runs").exists()
+
+
+def test_windows_stop_at_an_episodes_end_and_at_the_latest_step():
+    from stitchrl.collect.experience import Experience
+    from stitchrl.data.spaces import Box
+
+    envs = stitchrl.make_vector_env("explore2d-continuous-v0", 1, max_episode_steps=4)
+    experience = Experience(envs, {"": (2,)}, Box((-1.0, -1.0), (1.0, 1.0)), 0, {})
+    for _ in range(6):
+        experience.step(1, np.float32([[1, 0]]), {})
+    steps = experience.layout.unpack(experience.windows(np.array([0, 2, 4]), 3).reshape(9, -1))
+    assert steps["next_obs"][:, 0].tolist() == [1, 2, 3, 3, 4, 4, 1, 2, 2]
+    assert steps["ended"].tolist() == [0, 0, 1, 0, 1, 1, 0, 1, 1]
+
+
+def test_a_chunk_that_is_half_played_survives_a_resume():
+    stitchrl.collect_dataset("random", "explore2d-continuous-v0", episodes=3, out="logs.hdf5")
+    options = {"steps": 2, "hidden": (8,), "batch_size": 8, "flow_steps": 1, "eval_episodes": 1, "save_replay": True}
+    for steps, out in ((40, "whole"), (12, "parts"), (40, "parts")):
+        stitchrl.train("qc", "logs.hdf5", online_steps=steps, out=out, **options)
+    assert contents("parts") == contents("whole")

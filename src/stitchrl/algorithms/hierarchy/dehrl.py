@@ -33,6 +33,7 @@ from .bounty import Bounty
 from .slicing import Steps, at, steps_of, summed
 
 NOISE = 0.2  # As a share of the top level's values.
+SETTLED = 0.02  # What is left of the pace.
 STUCK = 0.8  # An entropy, in nats.
 FORGETTING = 0.05  # For each update, of the usual size of a model's outputs.
 
@@ -56,7 +57,7 @@ class DEHRL(eqx.Module):
     # Above 0, the top level does not learn: it keeps a random choice for this many of its steps. With no reward it
     # would learn from noise, and settle on one sub-policy.
     top_hold: int = static(0)
-    # Above 0, lower levels learn at half their pace once the top has learned from this many frames, and ever less.
+    # Above 0, steps and entropy bonuses shrink over this many frames. Otherwise skills keep drifting under the top.
     settling: int = static(0)
     reward_sign: bool = static(False)  # Only the sign of the task's reward counts.
     mask_values: bool = static(True)  # A sub-policy's return ends with its interval.
@@ -230,6 +231,7 @@ class DEHRL(eqx.Module):
         entropy_weight = (
             self.entropy_weight if not level else self.top_entropy_weight if top else self.middle_entropy_weight
         )
+        pace = jnp.maximum(1 - state.updates * (batch.ended.size / self.settling), SETTLED) if self.settling else 1.0
         rise = either(self.top_clip, self.clip) if top else self.clip
 
         def one(net: Trainable[Level], drawn: Array) -> tuple[Trainable[Level], Metrics]:
@@ -243,9 +245,7 @@ class DEHRL(eqx.Module):
             )
 
         new, metrics = lax.scan(one, net, order)
-        if self.settling and not top:
-            share = 1 / (1 + jnp.square(state.returns[-1].count * (self.periods[-1] / self.settling)))
-            new = Trainable(optax.incremental_update(new.net, net.net, share), new.optimiser_state)  # type: ignore[arg-type]
+        new = Trainable(optax.incremental_update(new.net, net.net, pace), new.optimiser_state)  # type: ignore[arg-type]
         kept = jax.tree.map(partial(jnp.where, learns & own.known.any()), (new, returns), (net, state.returns[level]))
         metrics = jax.tree.map(jnp.nan_to_num, metrics | {"reward": reward.mean(where=own.known)})
         return kept[0], kept[1], metrics

@@ -78,17 +78,17 @@
     steps: 3000000
     eval_every: 250000
     log_every: 36864
-    settling: 500000
-    bounty.reach: 0.5
-    top_epochs: 12
-    top_clip: 2.0
-    top_entropy_weight: 0.01
+    settling: 3200000
+    bounty.reach: 3.0
+    top_epochs: 8
+    top_clip: 1.0
+    top_entropy_weight: 0.03
     batch.envs: 64
     batch.length: 144
 
 - when: {algorithm: dehrl, preset: quick, dataset: [explore2d-v0]}
   set:
-    {steps: 1500000, eval_every: 250000, bounty.reach: 0.5, top_hold: 16, entropy_weight: 0.01, middle_entropy_weight: 0.01, batch.envs: 32, batch.length: 256}
+    {steps: 1000000, eval_every: 250000, settling: 1000000, lr: 0.001, bounty.reach: 3.0, top_hold: 16, batch.envs: 32, batch.length: 256}
 
 - when: {algorithm: dehrl, preset: quick, dataset: [visual-*, gridworld-*, montezuma-*, minecraft-*]}
   set: {lr: 0.0007, model_lr: 0.0005, model_epochs: 1.0, epochs: 2, batch.size: 256, batch.envs: 64}
