@@ -19,7 +19,7 @@ from stitchrl.data.spaces import Discrete
 from stitchrl.policies.base import View, make_keys
 from stitchrl.policies.foreign import Uniform
 
-FIVE, THREE = range(300, 305), range(300, 303)
+FIVE, TWO = range(400, 405), range(400, 402)
 FLAT = {"eval_every": 0, "eval_episodes": 100, "eval_temperature": 1.0, "snapshots": False, "entropy_weight": 0.03}
 FLAT |= {"lr": 0.002, "epochs": 3, "batch.size": 512, "batch.envs": 128, "batch.length": 32}  # As DEHRL's.
 CASES = {  # The algorithm, the environment, the seeds, the mark, and any settings.
@@ -33,9 +33,9 @@ CASES = {  # The algorithm, the environment, the seeds, the mark, and any settin
         )
         for level, goal in ((1, "any"), (1, "fix"), (1, "random"), (2, "any"), (2, "fix"))
     },
-    "images": ("dehrl", "visual-overcooked-level1-fix-v0", THREE[:2], 95, {"steps": 300_000}),
+    "images": ("dehrl", "visual-overcooked-level1-fix-v0", TWO, 95, {"steps": 300_000}),
     **{
-        f"flat-level{level}-{goal}": ("ppo", f"overcooked-level{level}-{goal}-v0", THREE[:1], 95, FLAT | {"steps": steps})
+        f"flat-level{level}-{goal}": ("ppo", f"overcooked-level{level}-{goal}-v0", TWO[:1], 95, FLAT | {"steps": steps})
         for level, goal, steps in (
             (1, "any", 500_000),
             (1, "fix", 500_000),
@@ -47,15 +47,15 @@ CASES = {  # The algorithm, the environment, the seeds, the mark, and any settin
         f"explore-{levels}": (
             "dehrl",
             "explore2d-v0",
-            FIVE if levels == 4 else THREE[:2],
+            FIVE if levels == 4 else TWO,
             900,
             {"subpolicies": [5] * (levels - 1), "intervals": [4] * (levels - 1)},
         )
         for levels in (2, 3, 4)
     },
-    "minecraft": ("dehrl", "minecraft-v0", THREE[:2], None, {"eval_every": 0}),
-    "distractor-masked": ("dehrl", "gridworld-distractor-v0", THREE[:2], None, {}),
-    "distractor-plain": ("dehrl", "gridworld-distractor-v0", THREE[:2], None, {"inverse_mask": False}),
+    "minecraft": ("dehrl", "minecraft-v0", TWO, None, {"eval_every": 0}),
+    "distractor-masked": ("dehrl", "gridworld-distractor-v0", TWO, None, {}),
+    "distractor-plain": ("dehrl", "gridworld-distractor-v0", TWO, None, {"inverse_mask": False}),
 }
 
 

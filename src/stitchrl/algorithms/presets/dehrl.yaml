@@ -78,6 +78,7 @@
     steps: 3000000
     eval_every: 250000
     log_every: 36864
+    eval_temperature: 0.5
     settling: 3200000
     bounty.reach: 3.0
     top_epochs: 8
