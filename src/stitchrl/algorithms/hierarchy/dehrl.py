@@ -35,7 +35,7 @@ from .slicing import Steps, at, steps_of, summed
 NOISE = 0.2  # As a share of the top level's values.
 SETTLED = 0.02  # What is left of the pace.
 STUCK = 0.8  # An entropy, in nats.
-FORGETTING = 0.05  # For each update, of the usual size of a model's outputs.
+FORGETTING = 0.05  # For each update, of the usual size of a model's outputs and of past success.
 
 
 class State(eqx.Module):
@@ -46,6 +46,7 @@ class State(eqx.Module):
     mask: Trainable[InverseMask] | None
     observations: Moments
     updates: Array
+    success: Array  # A running share of the episodes that ended on a reward.
 
 
 class DEHRL(eqx.Module):
@@ -59,6 +60,7 @@ class DEHRL(eqx.Module):
     top_hold: int = static(0)
     # Above 0, steps and entropy bonuses shrink over this many frames. Otherwise skills keep drifting under the top.
     settling: int = static(0)
+    enough: float = 0.0  # Above 0, lower levels slow down as `success` nears this, and stop there.
     reward_sign: bool = static(False)  # Only the sign of the task's reward counts.
     mask_values: bool = static(True)  # A sub-policy's return ends with its interval.
     mode: Literal["together", "switch"] = static("together")  # "switch": every other rollout is greedy, for the models.
@@ -127,6 +129,7 @@ class DEHRL(eqx.Module):
             Trainable.of(InverseMask(spec, self.mask_hidden, next(keys)), adam) if self.inverse_mask else None,
             Moments.of_shape(spec.obs_size),
             jnp.int32(0),
+            jnp.zeros(()),
         )
 
     def pay(
@@ -244,8 +247,9 @@ class DEHRL(eqx.Module):
                 has_aux=True,
             )
 
+        needed = 1 if top else 1 - (self.enough > 0) * jnp.minimum(state.success / (self.enough + 1e-9), 1)
         new, metrics = lax.scan(one, net, order)
-        new = Trainable(optax.incremental_update(new.net, net.net, pace), new.optimiser_state)  # type: ignore[arg-type]
+        new = Trainable(optax.incremental_update(new.net, net.net, pace * needed), new.optimiser_state)  # type: ignore[arg-type]
         kept = jax.tree.map(partial(jnp.where, learns & own.known.any()), (new, returns), (net, state.returns[level]))
         metrics = jax.tree.map(jnp.nan_to_num, metrics | {"reward": reward.mean(where=own.known)})
         return kept[0], kept[1], metrics
@@ -303,8 +307,10 @@ class DEHRL(eqx.Module):
             *learned, more = self.improve(state, batch, level, own, paid, closes, ~warm & ~greedy, next(keys))
             levels.append(learned)
             metrics |= {f"level{level}_{name}": x for name, x in (found | more).items()}
+        won = jnp.sum(batch.ended & (batch.reward > 0)) / jnp.maximum(batch.ended.sum(), 1)
+        success = state.success + jnp.where(won > state.success, 0.5, FORGETTING) * (won - state.success)
         nets, returns = zip(*levels, *[(state.levels[-1], state.returns[-1])] * bool(self.top_hold), strict=True)
-        return State(nets, returns, tuple(outcomes), scales, mask, seen, state.updates + 1), metrics
+        return State(nets, returns, tuple(outcomes), scales, mask, seen, state.updates + 1, success), metrics
 
     def greedy(self, state: State) -> Array:
         return (state.updates >= self.warmup_updates) & (state.updates % 2 == 1) & (self.mode == "switch")

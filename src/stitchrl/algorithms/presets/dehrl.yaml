@@ -79,7 +79,8 @@
     eval_every: 250000
     log_every: 36864
     eval_temperature: 0.5
-    settling: 3200000
+    settling: 4000000
+    enough: 0.15
     bounty.reach: 3.0
     top_epochs: 8
     top_clip: 1.0
