@@ -51,7 +51,7 @@ def test_a_rollout_is_sliced_at_each_episodes_own_intervals_and_paid_at_their_en
     own, above = steps_of(batch, 1), steps_of(batch, 3)
     found = [x[:4, 0].tolist() for x in above[:4]]
     assert found == [[1, 4, 6, 9], [3, 5, 8, 9], [True, False, True, False], [True, True, True, False]]
-    algorithm = DEHRL((2,), (3,), Bounty(extend=extend), hidden=(4,), model_width=4)
+    algorithm = DEHRL((2,), (3,), bounty=Bounty(extend=extend), hidden=(4,), model_width=4)
     state = jax.tree.map(
         lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(lambda: algorithm.init(Spec(1, 1), jax.random.key(0)))
     )

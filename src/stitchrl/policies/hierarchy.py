@@ -1,6 +1,7 @@
 """A hierarchy of skills as a controller: each level picks which sub-policy of the level below runs for a while."""
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, random
 
 from ..nn import static
@@ -27,11 +28,12 @@ class Hierarchy(Controller):
 
     periods: tuple[int, ...] = static()  # The frames in one step of each level.
     hold: int = static()  # The top level's steps for each of its choices.
+    blind: tuple[int, ...] = static()  # Columns that it does not see.
 
     def seen(self, obs: Array) -> Array:
         """An image's mean becomes mid-grey, so that a small sprite is not lost in a background that never changes."""
         if self.levels[0].vision is None:
-            return self.moments.standard(obs)
+            return self.moments.standard(obs) * np.isin(np.arange(obs.shape[-1]), self.blind, invert=True)
         return 0.5 + (obs - self.moments.mean) / (CONTRAST * jnp.sqrt(self.moments.variance.mean()) + 0.1)
 
     def head(self, level: int, skill: Array) -> Array:

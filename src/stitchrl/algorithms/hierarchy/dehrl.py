@@ -32,7 +32,6 @@ from . import models
 from .bounty import Bounty
 from .slicing import Steps, at, steps_of, summed
 
-NOISE = 0.2  # As a share of the top level's values.
 SETTLED = 0.02  # What is left of the pace.
 STUCK = 0.8  # An entropy, in nats.
 FORGETTING = 0.05  # For each update, of the usual size of a model's outputs and of past success.
@@ -52,6 +51,7 @@ class State(eqx.Module):
 class DEHRL(eqx.Module):
     subpolicies: tuple[int, ...] = static((5,))  # Of each level below the top, from the lowest.
     intervals: tuple[int, ...] = static((4,))  # How many of its own steps each of those runs for.
+    blind: tuple[int, ...] = static(())  # Columns that no network sees, so that a skill is the same in every place.
     bounty: Bounty = static(Bounty())
     top_reward: float = 1.0  # The weight of the task's reward at the top,
     lower_reward: float = 0.0  # and beside the bounty.
@@ -82,6 +82,7 @@ class DEHRL(eqx.Module):
     top_entropy_weight: float = 0.01
     epochs: int = static(4)
     top_epochs: int | None = static(None)  # None: `epochs`. The top has the fewest steps, and its rewards are rare.
+    top_noise: float = 0.0  # Its advantages below this share of its values are not blown up by standardising.
     top_clip: float | None = None  # How far the ratio of a choice may rise above 1 at the top. None: `clip`.
     discount: float = 0.99
     lr: float = 2.5e-4
@@ -112,6 +113,8 @@ class DEHRL(eqx.Module):
             raise UserError(f"batch.length must be at least {2 * self.periods[-1]}, two of the top level's steps.")
         if self.top_hold < 0 or (self.top_hold and not self.intervals):
             raise UserError("top_hold must be at least 0, and needs a level below the top.")
+        if self.blind and (spec.image or not set(self.blind) <= set(range(spec.obs_size))):
+            raise UserError(f"blind {self.blind} are not columns of a vector of {spec.obs_size} numbers.")
         if self.inverse_mask and not (spec.image and spec.discrete):
             raise UserError("inverse_mask needs images and discrete actions.")
         self.bounty.check(spec)
@@ -213,8 +216,7 @@ class DEHRL(eqx.Module):
             "target": returns.standard(value + advantage),
             "weight": own.known / jnp.maximum(own.known.mean(), 1e-3),
         }
-        # Once the top nearly always succeeds, what is left of its advantages is mostly noise, and must not be blown up.
-        spread = advantage.std(where=own.known) + top * (weight != 0) * NOISE * jnp.abs(value).mean() + 1e-8
+        spread = advantage.std(where=own.known) + top * self.top_noise * jnp.abs(value).mean() + 1e-8
         rows["advantage"] = (advantage - advantage.mean(where=own.known)) / spread
         # With no reward in sight, advantages are all noise. A level then waits, or if it has all but stopped exploring,
         # follows its entropy.
@@ -325,4 +327,6 @@ class DEHRL(eqx.Module):
     def policy(self, state: State) -> Hierarchy:
         levels, outcomes = tuple(x.net for x in state.levels), tuple(x.net for x in state.models)
         kept = outcomes, state.scales, None if state.mask is None else state.mask.net
-        return Hierarchy(levels, state.observations, jnp.ones(()), *kept, self.periods, max(self.top_hold, 1))
+        return Hierarchy(
+            levels, state.observations, jnp.ones(()), *kept, self.periods, max(self.top_hold, 1), self.blind
+        )

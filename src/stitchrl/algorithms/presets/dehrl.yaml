@@ -84,13 +84,14 @@
     bounty.reach: 3.0
     top_epochs: 8
     top_clip: 1.0
+    top_noise: 0.2
     top_entropy_weight: 0.03
     batch.envs: 64
     batch.length: 144
 
 - when: {algorithm: dehrl, preset: quick, dataset: [explore2d-v0]}
   set:
-    {steps: 1000000, eval_every: 250000, settling: 1000000, lr: 0.001, bounty.reach: 3.0, top_hold: 16, batch.envs: 32, batch.length: 256}
+    {steps: 600000, eval_every: 100000, settling: 600000, blind: [0, 1], bounty.reach: 3.0, top_hold: 16, batch.envs: 32, batch.length: 256}
 
 - when: {algorithm: dehrl, preset: quick, dataset: [visual-*, gridworld-*, montezuma-*, minecraft-*]}
   set: {lr: 0.0007, model_lr: 0.0005, model_epochs: 1.0, epochs: 2, batch.size: 256, batch.envs: 64}
