@@ -19,7 +19,7 @@ from stitchrl.data.spaces import Discrete
 from stitchrl.policies.base import View, make_keys
 from stitchrl.policies.foreign import Uniform
 
-FIVE, TWO = range(500, 505), range(500, 502)
+FIVE, TWO = range(600, 605), range(600, 602)
 FLAT = {"eval_every": 0, "eval_episodes": 100, "eval_temperature": 1.0, "snapshots": False, "entropy_weight": 0.03}
 FLAT |= {"lr": 0.002, "epochs": 3, "batch.size": 512, "batch.envs": 128, "batch.length": 32}  # As DEHRL's.
 CASES = {  # The algorithm, the environment, the seeds, the mark, and any settings.

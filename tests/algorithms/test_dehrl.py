@@ -12,6 +12,7 @@ import stitchrl
 from stitchrl import settings
 from stitchrl.algorithms import DEHRL, Rollout, Spec
 from stitchrl.algorithms.hierarchy.bounty import Bounty, Change
+from stitchrl.algorithms.hierarchy.levels import bounties
 from stitchrl.algorithms.hierarchy.slicing import steps_of
 from stitchrl.policies.base import View, make_keys
 from stitchrl.training.engine import Engine
@@ -55,7 +56,12 @@ def test_a_rollout_is_sliced_at_each_episodes_own_intervals_and_paid_at_their_en
     state = jax.tree.map(
         lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(lambda: algorithm.init(Spec(1, 1), jax.random.key(0)))
     )
-    assert jax.jit(lambda: algorithm.pay(state, batch, 0, own, above, None)[0])()[1:, 0].tolist() == expected
+    assert (
+        jax.jit(lambda: bounties(algorithm.policy(state), algorithm.bounty, batch, 0, own, above, None)[0].reward)()[
+            1:, 0
+        ].tolist()
+        == expected
+    )
 
 
 def spread(run):

@@ -26,10 +26,11 @@ from ...nn import Spec, static
 from ...nn.moments import Moments
 from ...nn.skills import InverseMask, Level, Outcomes
 from ...policies.hierarchy import Hierarchy
-from ..losses import advantages, clipped_loss, shuffled
+from ..losses import clipped_loss, shuffled
 from ..protocol import Budget, Metrics, Phase, Trainable, either
 from . import models
 from .bounty import Bounty
+from .levels import Pay, bounties, rows_for
 from .slicing import Steps, at, steps_of, summed
 
 SETTLED = 0.02  # What is left of the pace.
@@ -135,184 +136,95 @@ class DEHRL(eqx.Module):
             jnp.zeros(()),
         )
 
-    def pay(
-        self, state: State, batch: Rollout, level: int, own: Steps, above: Steps, moves: Array | None
-    ) -> tuple[Array, Array, models.Intervals]:
-        """For each of a level's steps: the bounty, and whether it closes an interval. And those intervals."""
-        acting, model, bounty = self.policy(state), state.models[level].net, self.bounty
-        image = model.vision.image if model.vision else ()  # type: ignore[union-attr]
+    def with_task(self, bounty: Pay, batch: Rollout, own: Steps, top: bool) -> Pay:
+        """At the top, a time limit is final too, or putting a risky step off for ever would seem to cost nothing.
 
-        def changed(first: Array, last: Array) -> Any:
-            plain = at(batch.next_obs, last) - at(batch.obs, first)
-            return bounty.change(plain if moves is None else summed(moves, first, last), image)
+        The task's end is no concern of a level that does not get its reward, or skills would learn to avoid it.
+        """
+        weight, over = (self.top_reward, batch.ended) if top else (self.lower_reward, batch.terminated)
+        task = summed(jnp.sign(batch.reward) if self.reward_sign else batch.reward, own.first, own.last)
+        final = (at(over, own.last) & (weight != 0)) | (bounty.final & self.mask_values)
+        return Pay(bounty.reward + weight * task, final)
 
-        obs, head = (
-            acting.seen(at(batch.obs, above.first)),
-            acting.head(level, at(batch.extras["skills"][..., level], above.first)),
-        )
-        predicted, expected = models.predict(model, state.scales[level], bounty, obs, None, "l1" in bounty.distance)
-        change, expected, parent = (
-            changed(above.first, above.last),
-            jnp.sum(expected * head, -1),
-            at(above.number, own.first),
-        )
-        raw, closes = bounty.raw(change, predicted, head), at(above.full, parent) & (own.last == at(above.last, parent))
-        paid = closes * at(bounty.paid(raw, expected), parent)
-        if bounty.extend:
-            so_far, began = changed(at(above.first, parent), own.last), (own.first - at(above.first, parent))
-            early = bounty.raw(so_far, *jax.tree.map(partial(at, rows=parent), (predicted, head)))
-            due = ~closes & (began // self.periods[level] % bounty.extend == 0)
-            paid += due * bounty.paid(early, at(expected, parent))
-        rows = models.Intervals(obs, head, change, raw, above.full * 1.0)
-        return paid, closes, jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), rows)
-
-    def level_loss(
-        self, net: Level, rows: dict[str, Array], entropy_weight: float, rise: float
-    ) -> tuple[Array, Metrics]:
+    def level_loss(self, net: Level, rows: dict[str, Array], bonus: float, rise: float) -> tuple[Array, Metrics]:
         policy, value = net(rows["obs"], rows["head"], rows["clock"])
         rows = rows | {"drawn": rows["drawn"].astype(int if net.spec.discrete else float)}
-        return clipped_loss(
-            policy.restrict(rows.get("mask")), value, rows, (self.clip, rise), self.value_weight, entropy_weight
-        )
+        return clipped_loss(policy.restrict(rows.get("mask")), value, rows, (self.clip, rise), self.value_weight, bonus)
 
-    def improve(
-        self,
-        state: State,
-        batch: Rollout,
-        level: int,
-        own: Steps,
-        paid: Array,
-        closes: Array,
-        learns: Array,
-        key: Array,
-    ) -> tuple[Trainable[Level], Moments, Metrics]:
+    def improve(self, state: State, batch: Rollout, level: int, own: Steps, pay: Pay, key: Array) -> tuple[Any, ...]:
         """PPO on one level's steps. Advantages are standardised over all its sub-policies together."""
-        acting, net, top, extras = self.policy(state), state.levels[level], level == len(self.intervals), batch.extras
-        age, head = at(extras["age"], own.first), acting.head(level, at(extras["skills"][..., level], own.first))
-        rows = {
-            "obs": acting.seen(at(batch.obs, own.first) if level else batch.obs),
-            "head": head,
-            "clock": acting.clock(level, age),
-        }
-        after = (
-            acting.seen(at(batch.next_obs, own.last) if level else batch.next_obs),
-            head,
-            acting.clock(level, age + self.periods[level]),
-        )
-        value, next_value = (state.returns[level].plain(net.net(*x)[1]) for x in (rows.values(), after))
-        weight, task = (
-            self.top_reward if top else self.lower_reward,
-            jnp.sign(batch.reward) if self.reward_sign else batch.reward,
-        )
-        ended = at(batch.ended, own.last) | ~jnp.pad(own.known[1:], ((0, 1), (0, 0))) | (closes & self.mask_values)
-        next_value = jnp.where(ended, next_value, jnp.roll(value, -1, axis=0))
-        # The task's end is no concern of a level that does not get its reward, or skills would learn to avoid it.
-        terminated = (at(batch.terminated, own.last) & (weight != 0)) | (closes & self.mask_values)
-        reward = paid + weight * summed(task, own.first, own.last)
-        steps = batch._replace(reward=reward, terminated=terminated, ended=ended)
-        advantage = advantages(steps, value, next_value, self.discount, self.trace_decay) * own.known
-        returns = state.returns[level].including((value + advantage).ravel())
-        rows |= {
-            "target": returns.standard(value + advantage),
-            "weight": own.known / jnp.maximum(own.known.mean(), 1e-3),
-        }
-        spread = advantage.std(where=own.known) + top * self.top_noise * jnp.abs(value).mean() + 1e-8
-        rows["advantage"] = (advantage - advantage.mean(where=own.known)) / spread
+        net, returns, top = state.levels[level], state.returns[level], level == len(self.intervals)
+        rows = rows_for(self.policy(state), returns, batch, level, own, pay, (self.discount, self.trace_decay))
+        value, advantage = rows.pop("value"), rows["advantage"]
+        new_returns = returns.including((value + advantage).ravel())
         # With no reward in sight, advantages are all noise. A level then waits, or if it has all but stopped exploring,
         # follows its entropy.
-        rows["advantage"] *= (is_paid := (weight == 0) | (reward != 0).any())
-        learns &= is_paid | (-at(extras["log_probs"][..., level], own.first).mean(where=own.known) < STUCK)
-        rows["drawn"] = at(extras["skills"][..., level - 1], own.first) if level else extras["drawn"]
-        rows |= {"log_prob": at(extras["log_probs"][..., level], own.first)} | (
-            {} if level or batch.mask is None else {"mask": batch.mask}
-        )
+        is_paid = ((self.top_reward if top else self.lower_reward) == 0) | (pay.reward != 0).any()
+        learns = (state.updates >= self.warmup_updates) & ~self.greedy(state) & own.known.any()
+        learns &= is_paid | (-rows["log_prob"].mean(where=own.known) < STUCK)
+        spread = advantage.std(where=own.known) + top * self.top_noise * jnp.abs(value).mean() + 1e-8
+        rows["advantage"] = is_paid * (advantage - advantage.mean(where=own.known)) / spread
+        rows["target"] = new_returns.standard(value + advantage)
         rows = jax.tree.map(lambda x: x.reshape(advantage.size, *x.shape[2:]), rows)
-        order = shuffled(
-            advantage.size,
-            math.ceil(self.batch.size / self.periods[level] ** 0.5),
-            (top and self.top_epochs) or self.epochs,
-            key,
-        )
-        entropy_weight = (
-            self.entropy_weight if not level else self.top_entropy_weight if top else self.middle_entropy_weight
-        )
         pace = jnp.maximum(1 - state.updates * (batch.ended.size / self.settling), SETTLED) if self.settling else 1.0
-        rise = either(self.top_clip, self.clip) if top else self.clip
+        bonus = pace * (
+            self.top_entropy_weight if top and level else self.middle_entropy_weight if level else self.entropy_weight
+        )
+        rise, epochs = (either(self.top_clip, self.clip), self.top_epochs) if top else (self.clip, None)
 
         def one(net: Trainable[Level], drawn: Array) -> tuple[Trainable[Level], Metrics]:
-            return net.step(
-                self.optimiser(),
-                self.level_loss,
-                jax.tree.map(lambda x: x[drawn], rows),
-                entropy_weight,
-                rise,
-                has_aux=True,
-            )
+            minibatch = jax.tree.map(lambda x: x[drawn], rows)
+            return net.step(self.optimiser(), self.level_loss, minibatch, bonus, rise, has_aux=True)
 
+        size = math.ceil(self.batch.size / self.periods[level] ** 0.5)
+        new, metrics = lax.scan(one, net, shuffled(advantage.size, size, epochs or self.epochs, key))
         needed = 1 if top else 1 - (self.enough > 0) * jnp.minimum(state.success / (self.enough + 1e-9), 1)
-        new, metrics = lax.scan(one, net, order)
         new = Trainable(optax.incremental_update(new.net, net.net, pace * needed), new.optimiser_state)  # type: ignore[arg-type]
-        kept = jax.tree.map(partial(jnp.where, learns & own.known.any()), (new, returns), (net, state.returns[level]))
-        metrics = jax.tree.map(jnp.nan_to_num, metrics | {"reward": reward.mean(where=own.known)})
-        return kept[0], kept[1], metrics
+        kept = jax.tree.map(partial(jnp.where, learns), (new, new_returns), (net, returns))
+        return *kept, jax.tree.map(jnp.nan_to_num, metrics | {"reward": pay.reward.mean(where=own.known)})
+
+    def fit_model(self, state: State, level: int, rows: models.Intervals, key: Array) -> tuple[Any, ...]:
+        """The bounty's prediction is learned from the second update on, when there are changes to measure it from."""
+        warm, gap = state.updates < self.warmup_updates, models.sizes(rows) - state.scales[level]
+        scales = state.scales[level] + jnp.where(warm | (gap > state.scales[level]), 1, FORGETTING) * gap
+        epochs = jnp.where(warm, self.warmup_epochs, self.model_epochs * (self.greedy(state) | (self.mode != "switch")))
+        loss = partial(models.model_loss, scales=scales, bounty=self.bounty, knows_bounty=state.updates > 0)
+        adam = self.model_optimiser()
+        model, value = models.descend(state.models[level], adam, loss, rows, self.model_batch, epochs, key)
+        bounty = jnp.sum(rows.bounty * rows.weight) / jnp.maximum(rows.weight.sum(), 1)
+        return model, scales, {"model_loss": value, "bounty": bounty}
+
+    def fit_mask(self, state: State, batch: Rollout, key: Array) -> tuple[Any, Array | None, Metrics]:
+        """And each frame's masked change."""
+        if state.mask is None:
+            return None, None, {}
+        taken, adam = state.levels[0].net.spec.one_hot(batch.action), self.model_optimiser(self.mask_lr)
+        frames = tuple(x.reshape(batch.ended.size, -1) for x in (batch.obs, batch.next_obs, taken))
+        epochs = jnp.where(state.updates < self.warmup_updates, self.warmup_epochs, self.mask_epochs)
+        mask, loss = models.descend(state.mask, adam, models.mask_loss, frames, self.model_batch, epochs, key)
+        return mask, mask.net.moves(*frames).reshape(batch.obs.shape), {"mask_loss": loss}
 
     def update(self, state: State, batch: Rollout, key: Array) -> tuple[State, Metrics]:
-        seen = state.observations.including(
-            batch.obs.reshape(batch.ended.size, -1)[:: 1 + 6 * bool(state.levels[0].net.vision)]
-        )
-        state = replace(
-            state, observations=jax.tree.map(partial(jnp.where, state.updates == 0), seen, state.observations)
-        )
-        warm, greedy, keys = (
-            state.updates < self.warmup_updates,
-            self.greedy(state),
-            iter(random.split(key, 2 * len(self.periods))),
-        )
-        epochs = jnp.where(warm, self.warmup_epochs, self.model_epochs * (greedy | (self.mode == "together")))
-        steps, adam, mask, moves, metrics = (
-            [steps_of(batch, x) for x in self.periods],
-            self.model_optimiser(),
-            None,
-            None,
-            Metrics(),
-        )
-        if state.mask is not None:
-            taken = state.levels[0].net.spec.one_hot(batch.action)
-            frames = tuple(x.reshape(batch.ended.size, -1) for x in (batch.obs, batch.next_obs, taken))
-            mask_epochs = jnp.where(warm, self.warmup_epochs, self.mask_epochs)
-            mask, metrics["mask_loss"] = models.descend(
-                state.mask,
-                self.model_optimiser(self.mask_lr),
-                models.mask_loss,
-                frames,
-                self.model_batch,
-                mask_epochs,
-                next(keys),
-            )
-            moves = mask.net.moves(*frames).reshape(batch.obs.shape)
-        levels, outcomes, scales = [], [], state.scales
+        frames, keys = batch.obs.reshape(batch.ended.size, -1), iter(random.split(key, 2 * len(self.periods)))
+        seen = state.observations.including(frames[:: 7 if state.levels[0].net.vision else 1])
+        first = jax.tree.map(partial(jnp.where, state.updates == 0), seen, state.observations)
+        state, steps = replace(state, observations=first), [steps_of(batch, period) for period in self.periods]
+        mask, moves, metrics = self.fit_mask(state, batch, next(keys))
+        nets, returns, outcomes, scales = list(state.levels), list(state.returns), list(state.models), state.scales
         for level, own in enumerate(steps[: -1 if self.top_hold else None]):
-            paid, closes, found = jnp.zeros(()), jnp.zeros((), bool), Metrics()
-            if level < len(self.intervals):
-                paid, closes, rows = self.pay(state, batch, level, own, steps[level + 1], moves)
+            pay, found, top = Pay(jnp.zeros(()), jnp.zeros((), bool)), Metrics(), level == len(self.intervals)
+            if not top:
+                pay, rows = bounties(self.policy(state), self.bounty, batch, level, own, steps[level + 1], moves)
                 own = own._replace(known=own.known & (at(steps[level + 1].number, own.first) >= 0))
-                gap = models.sizes(rows) - scales[level]
-                scales = scales.at[level].add(jnp.where(warm | (gap > scales[level]), 1, FORGETTING) * gap)
-                loss = partial(
-                    models.model_loss, scales=scales[level], bounty=self.bounty, knows_bounty=state.updates > 0
-                )
-                model, found["model_loss"] = models.descend(
-                    state.models[level], adam, loss, rows, self.model_batch, epochs, next(keys)
-                )
-                found["bounty"] = jnp.sum(rows.bounty * rows.weight) / jnp.maximum(rows.weight.sum(), 1)
-                outcomes.append(model)
-            *learned, more = self.improve(state, batch, level, own, paid, closes, ~warm & ~greedy, next(keys))
-            levels.append(learned)
+                outcomes[level], sizes, found = self.fit_model(state, level, rows, next(keys))
+                scales = scales.at[level].set(sizes)
+            pay = self.with_task(pay, batch, own, top)
+            nets[level], returns[level], more = self.improve(state, batch, level, own, pay, next(keys))
             metrics |= {f"level{level}_{name}": x for name, x in (found | more).items()}
         won = jnp.sum(batch.ended & (batch.reward > 0)) / jnp.maximum(batch.ended.sum(), 1)
         success = state.success + jnp.where(won > state.success, 0.5, FORGETTING) * (won - state.success)
-        nets, returns = zip(*levels, *[(state.levels[-1], state.returns[-1])] * bool(self.top_hold), strict=True)
-        return State(nets, returns, tuple(outcomes), scales, mask, seen, state.updates + 1, success), metrics
+        learned = tuple(nets), tuple(returns), tuple(outcomes), scales, mask
+        return State(*learned, seen, state.updates + 1, success), metrics
 
     def greedy(self, state: State) -> Array:
         return (state.updates >= self.warmup_updates) & (state.updates % 2 == 1) & (self.mode == "switch")
