@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 10
 
-.PHONY: demo setup opengl slurm test lint benchmarks-setup
+.PHONY: demo setup opengl slurm test test-all lint benchmarks-setup
 
 demo: .venv/core
 	$(BIN)/stitchrl train auto pointmaze-medium-navigate-v0 --source generate --preset quick --plan
@@ -20,7 +21,10 @@ slurm:
 	apt-get update -qq && apt-get install -y -qq --no-install-recommends munge slurm-client slurmctld slurmd
 
 test: lint opengl
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 10
+	$(PYTEST) -m "not thorough"
+
+test-all: lint opengl
+	$(PYTEST)
 
 lint: .venv/dev
 	$(BIN)/ruff check

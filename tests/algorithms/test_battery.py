@@ -33,6 +33,9 @@ SMALL = {
 }
 STEPS = 5
 OPTIONS = {"env": "none", "log_every": 8, "precision": "float32"}
+# Each of these is built like one that always runs.
+VARIANTS = ("gcbc", "gciql", "qrl", "crl", "awac", "awr", "rebrac", "spot", "cal_ql", "sac_n", "edac", "lb_sac", "bcq")
+VARIANTS += ("bear", "brac", "discrete_bcq", "discrete_cal_ql")
 ON_POLICY = [name for name, cls in ALGORITHMS.items() if type(cls().batch) is Rollouts]
 
 
@@ -53,7 +56,10 @@ def train(name, steps, out):
     stitchrl.train(algorithm, data, steps=steps, out=out, **OPTIONS)
 
 
-@pytest.fixture(scope="module", params=[name for name in ALGORITHMS if name not in ON_POLICY])
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(x, marks=[pytest.mark.thorough] * (x in VARIANTS)) for x in ALGORITHMS if x not in ON_POLICY],
+)
 def name(request):
     return request.param
 

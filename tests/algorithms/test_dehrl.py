@@ -126,6 +126,7 @@ def test_the_mask_keeps_the_agent_and_drops_the_distractors():
     assert right[0] > 0.9 and right[1] < 0.1
 
 
+@pytest.mark.thorough
 def test_images_the_mask_and_the_switching_mode_train_the_parts_in_turn():
     algorithm = settings.replace(
         configure.resolve(configure.choose("dehrl"), "gridworld-v0", "quick", {})[0],

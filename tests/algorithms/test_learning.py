@@ -25,9 +25,17 @@ AGENTS = {
 }
 
 
-@pytest.mark.parametrize(("name", "discrete"), [*product(AGENTS, [False]), *product(("gciql", "crl", "saw"), [True])])
+CASES = [("gcbc", False), ("gcivl", False), ("gciql", False), ("saw", True)]
+
+
+@pytest.mark.parametrize(
+    ("name", "discrete"),
+    [
+        pytest.param(*case, marks=[pytest.mark.thorough] * (case not in CASES))
+        for case in product(AGENTS, (False, True))
+    ],
+)
 def test_a_random_walk_teaches_the_way_along_a_corridor(name, discrete):
-    """The others differ with discrete actions only in their actor, which these three cover."""
     policy = stitchrl.load_policy(stitchrl.train(name, corridor(discrete), **FAST, **NEAR, **AGENTS[name]))
     wrong = (policy(STATES[STARTS], STATES[GOALS]).ravel() > 0) != (GOALS > STARTS)
     assert wrong.sum() <= 2  # Of 30. Cloning the walk without its goals gets half of them wrong.

@@ -34,6 +34,7 @@ def test_a_walker_sees_and_feels_and_repeats_its_episode(opengl, name, senses, m
     assert np.array_equal(before, np.random.get_state()[1])
 
 
+@pytest.mark.thorough
 def test_a_policy_from_camera_and_joints_is_recorded_trained_and_scored(opengl):
     def short():
         return stitchrl.make_env("humanoid_corridor", max_episode_steps=4)

@@ -13,6 +13,7 @@ RNG = np.random.default_rng(0)
 
 
 @pytest.mark.parametrize("algorithm", ["gcbc", "hiql", "iql"])
+@pytest.mark.thorough
 def test_several_masked_choices_with_a_history(algorithm):
     actions = RNG.integers([3, 2], size=(120, 2))
     extras = {"action_mask": np.ones((120, 5), bool)}

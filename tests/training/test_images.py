@@ -49,6 +49,7 @@ def test_no_algorithm_that_takes_images_gives_them_to_a_dense_layer(name):
 
 
 @pytest.mark.parametrize(("name", "encoder"), [("gcbc", "impala_debug"), ("gcivl", "patches")])
+@pytest.mark.thorough
 def test_pictures_of_a_random_walk_teach_the_way_along_a_corridor(name, encoder, optimised):
     near = {"batch.actor_goals.geometric": True, "batch.actor_goals.horizon": 2, "pixels_encoder": encoder}
     run = stitchrl.train(name, pictured(corridor(True)), steps=400, **FAST | near)
@@ -129,6 +130,7 @@ def test_what_cannot_be_done_with_images_is_refused(algorithm, options, message)
         stitchrl.train(algorithm, pictured(replace(corridor(episodes=1), rewards=np.ones(60))), **options)
 
 
+@pytest.mark.thorough
 def test_two_cameras_and_a_vector_each_decide_one_action(optimised):
     rng = np.random.default_rng(0)
     left, right, dial = rng.integers(CELLS, size=600), rng.integers(CELLS, size=600), rng.uniform(900, 1100, (600, 1))

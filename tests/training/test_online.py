@@ -102,6 +102,7 @@ def test_fine_tuning_finds_what_the_data_lacks():
 
 
 @pytest.mark.parametrize(("name", "share"), [("rebrac", 0.5), ("cal_ql", 0.5), ("iql", 100 / 500), ("spot", 100 / 500)])
+@pytest.mark.thorough
 def test_batches_mix_as_each_algorithm_says(name, share, swings, monkeypatch):
     seen, rows = [], online.Interaction._rows
     monkeypatch.setattr(online.Interaction, "_rows", lambda *args: seen.append(rows(*args)) or seen[-1])
@@ -113,12 +114,15 @@ def test_batches_mix_as_each_algorithm_says(name, share, swings, monkeypatch):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("td3_bc DATA --online-steps 5", ("no online phase", "These fit: iql, awac, cql, rebrac, spot, cal_ql, sac.")),
+        (
+            "td3_bc DATA --online-steps 5",
+            ("no online phase", "These fit: iql, awac, cql, rebrac, spot, cal_ql, fql, qc, sac, d4pg, dapg."),
+        ),
         ("iql DATA --online-steps 5 --env none", ("needs an environment", "--env")),
         ("ppo DATA", ("only in an environment", "td3_bc")),
         ("discrete_cql DATA", ("needs discrete actions", "continuous ones", "rebrac")),
-        ("iql Pendulum-v1", ("learns from a dataset", "These fit: sac, ppo.")),
-        ("sac CartPole-v1", ("needs continuous actions", "These fit: ppo.")),
+        ("iql Pendulum-v1", ("learns from a dataset", "These fit: sac, ppo, d4pg, dehrl.")),
+        ("sac CartPole-v1", ("needs continuous actions", "These fit: ppo, dehrl.")),
         ("sac Hoper-v4", ("Unknown environment", "Hopper-v4")),
         ("ppo CartPole-v1 --save-replay", ("replay buffer",)),
         ("sac Pendulum-v1 --standardize", ("this run has none",)),
