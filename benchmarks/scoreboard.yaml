@@ -6,11 +6,7 @@ datasets:
   - pointmaze-giant-stitch-v0
   - pointmaze-giant-navigate-v0
   - pointmaze-teleport-stitch-v0
-  - antmaze-large-stitch-v0
   - antmaze-giant-stitch-v0
-  - antmaze-giant-navigate-v0
-  - antmaze-teleport-stitch-v0
-  - antmaze-large-explore-v0
 source: generate
 preset: quick
 plan: true

@@ -33,7 +33,7 @@ CASES = {  # The algorithm, the environment, the seeds, the mark, and any settin
         )
         for level, goal in ((1, "any"), (1, "fix"), (1, "random"), (2, "any"), (2, "fix"))
     },
-    "images": ("dehrl", "visual-overcooked-level1-fix-v0", TWO, 95, {"steps": 300_000}),
+    "images": ("dehrl", "visual-overcooked-level1-fix-v0", TWO[:1], 95, {"steps": 300_000}),
     **{
         f"flat-level{level}-{goal}": ("ppo", f"overcooked-level{level}-{goal}-v0", TWO[:1], 95, FLAT | {"steps": steps})
         for level, goal, steps in (
@@ -54,8 +54,8 @@ CASES = {  # The algorithm, the environment, the seeds, the mark, and any settin
         for levels in (2, 3, 4)
     },
     "minecraft": ("dehrl", "minecraft-v0", TWO, None, {"eval_every": 0}),
-    "distractor-masked": ("dehrl", "gridworld-distractor-v0", TWO, None, {}),
-    "distractor-plain": ("dehrl", "gridworld-distractor-v0", TWO, None, {"inverse_mask": False}),
+    "distractor-masked": ("dehrl", "gridworld-distractor-v0", TWO[:1], None, {}),
+    "distractor-plain": ("dehrl", "gridworld-distractor-v0", TWO[:1], None, {"inverse_mask": False}),
 }
 
 

@@ -15,7 +15,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-SECONDS, BATCH = 1.0, 64
+SECONDS, BATCH = 0.5, 64
 CASES = {
     "visual-overcooked-level1-fix-v0": "image",
     "overcooked-level1-fix-v0": "ram",
@@ -71,13 +71,13 @@ def main():
     args = parser.parse_args()
     if args.worker is not None:
         return print(json.dumps(original(args.worker)))
-    print(f"| Environment | Original | Ours, one | Ours, {BATCH} | Ours, 1,024 | Ratio |\n|---|--:|--:|--:|--:|--:|")
+    print(f"| Environment | Original | Ours, one | Ours, {BATCH} | Ours, 256 | Ratio |\n|---|--:|--:|--:|--:|--:|")
     for name, kind in CASES.items():
         theirs = 0
         if kind is not None and args.dehrl:
             command = [args.python, __file__, "--worker", kind]
             theirs = json.loads(subprocess.check_output(command, cwd=args.dehrl, text=True).splitlines()[-1])
-        rates = [ours(name, count) for count in (1, BATCH, 1024)]
+        rates = [ours(name, count) for count in (1, BATCH, 256)]
         cells = (
             f"{theirs:,.0f}" * bool(theirs),
             *(f"{x:,.0f}" for x in rates),

@@ -19,7 +19,7 @@ from stitchrl.training.engine import Engine
 from stitchrl.workflows import configure
 
 PLANE = {"preset": "quick", "hidden": (16,), "model_width": 16, "lr": 0.01, "model_lr": 0.005, "eval_episodes": 2}
-PLANE |= {"eval_every": 0, "batch_size": 256, "batch.envs": 32, "batch.length": 16, "log_every": 2048}
+PLANE |= {"top_hold": 1, "eval_every": 0, "batch_size": 256, "batch.envs": 32, "batch.length": 16, "log_every": 2048}
 
 
 def test_the_distances_and_the_clipping():

@@ -113,7 +113,8 @@ def page(result: Mapping[str, Any]) -> str:
         body += "".join(f"<h2>{plot.title}</h2>{shown(plot)}" for plot in _plots(result))
     sizes = ["" if row["effective_sample_size"] is None else f"{row['effective_sample_size']:,.1f}" for row in policies]
     reasons = [[row["name"], "; ".join(row["reasons"]), size] for row, size in zip(policies, sizes, strict=True)]
-    body += "<h2>Doubts</h2>" + html.table(["policy", "why it can't tell", "effective episodes"], reasons, 2)
+    if reasons := [row for row in reasons if any(row[1:])]:
+        body += "<h2>Doubts</h2>" + html.table(["policy", "why it can't tell", "effective episodes"], reasons, 2)
     return html.page(
         f"Off-policy evaluation on {result['dataset']['name'] or Path(result['dataset']['path']).name or 'arrays'}",
         body,

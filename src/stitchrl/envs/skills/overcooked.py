@@ -76,13 +76,18 @@ def _stamp(picture: np.ndarray, top: int, left: int, glyph: int) -> None:
             picture[top + y, left + x] = GLYPHS[glyph, y, x]
 
 
-@njit(cache=True)
 def _pictures(ids: np.ndarray, state: tuple) -> np.ndarray:
+    _draw(pictures := np.empty((len(ids), SIDE, SIDE), np.uint8), ids, state)
+    return pictures
+
+
+@njit(cache=True)
+def _draw(pictures: np.ndarray, ids: np.ndarray, state: tuple) -> None:
     """Under the kitchen: the wanted list on the left, and the picked one on the right. The next wanted one is last."""
     body, legs, wanted, picked = state
-    pictures = np.zeros((len(ids), SIDE, SIDE), np.uint8)
     for row, i in enumerate(ids):
         picture, count = pictures[row], 0
+        picture[:] = 0
         for k in range(4):
             _stamp(picture, 3 + CORNERS[k, 1] * CELL * (CELLS - 1), 3 + CORNERS[k, 0] * CELL * (CELLS - 1), k + 1)
             _stamp(picture, STRIP, 1 + 7 * k, wanted[i, k])
@@ -97,7 +102,6 @@ def _pictures(ids: np.ndarray, state: tuple) -> np.ndarray:
                 top + 2 + 5 * CORNERS[k, 1] + 2 * WAYS[legs[i, k], 1],
             )
             picture[y : y + 2, x : x + 2] = LEG
-    return pictures
 
 
 class OverCooked(Choosing):
