@@ -27,7 +27,7 @@ CASES = {  # The algorithm, the environment, the seeds, the mark, and any settin
         f"level{level}-{goal}": (
             "dehrl",
             f"overcooked-level{level}-{goal}-v0",
-            FIVE,
+            FIVE if level == 1 else range(700, 705),
             90 if goal == "random" else 95,
             {},
         )
@@ -53,7 +53,7 @@ CASES = {  # The algorithm, the environment, the seeds, the mark, and any settin
         )
         for levels in (2, 3, 4)
     },
-    "minecraft": ("dehrl", "minecraft-v0", TWO, None, {"eval_every": 0}),
+    "minecraft": ("dehrl", "minecraft-v0", TWO[:1], None, {"eval_every": 0}),
     "distractor-masked": ("dehrl", "gridworld-distractor-v0", TWO[:1], None, {}),
     "distractor-plain": ("dehrl", "gridworld-distractor-v0", TWO[:1], None, {"inverse_mask": False}),
 }

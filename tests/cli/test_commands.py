@@ -124,7 +124,7 @@ def test_lists(cli):
         kind: [entry["name"] for entry in cli("list", kind, "--json").json]
         for kind in ("algorithms", "envs", "datasets")
     }
-    assert names["algorithms"][:8] == ["gcbc", "gcivl", "gciql", "qrl", "crl", "hiql", "bc", "iql"]
+    assert names["algorithms"][:8] == ["gcbc", "gcivl", "gciql", "qrl", "crl", "hiql", "saw", "bc"]
     assert {"td3_bc", "cal_ql", "discrete_cql", "ppo"} < set(names["algorithms"])
     assert (len(names["envs"]), len(names["datasets"])) == (558, 468)
     assert "--batch.subgoal-steps" in cli("train", "hiql", "--help").out

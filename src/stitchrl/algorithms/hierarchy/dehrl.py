@@ -178,8 +178,8 @@ class DEHRL(eqx.Module):
 
         size = math.ceil(self.batch.size / self.periods[level] ** 0.5)
         new, metrics = lax.scan(one, net, shuffled(advantage.size, size, epochs or self.epochs, key))
-        needed = 1 if top else 1 - (self.enough > 0) * jnp.minimum(state.success / (self.enough + 1e-9), 1)
-        new = Trainable(optax.incremental_update(new.net, net.net, pace * needed), new.optimiser_state)  # type: ignore[arg-type]
+        share = pace if top else pace * self.unfinished(state)
+        new = Trainable(optax.incremental_update(new.net, net.net, share), new.optimiser_state)  # type: ignore[arg-type]
         kept = jax.tree.map(partial(jnp.where, learns), (new, new_returns), (net, returns))
         return *kept, jax.tree.map(jnp.nan_to_num, metrics | {"reward": pay.reward.mean(where=own.known)})
 
@@ -223,8 +223,13 @@ class DEHRL(eqx.Module):
             metrics |= {f"level{level}_{name}": x for name, x in (found | more).items()}
         won = jnp.sum(batch.ended & (batch.reward > 0)) / jnp.maximum(batch.ended.sum(), 1)
         success = state.success + jnp.where(won > state.success, 0.5, FORGETTING) * (won - state.success)
+        seen = optax.incremental_update(seen, state.observations, self.unfinished(state))  # type: ignore[assignment]
         learned = tuple(nets), tuple(returns), tuple(outcomes), scales, mask
         return State(*learned, seen, state.updates + 1, success), metrics
+
+    def unfinished(self, state: State) -> Array:
+        """The pace of the lower levels, and of the moments of what they see, which would otherwise shift under them."""
+        return 1 - (self.enough > 0) * jnp.minimum(state.success / (self.enough + 1e-9), 1)
 
     def greedy(self, state: State) -> Array:
         return (state.updates >= self.warmup_updates) & (state.updates % 2 == 1) & (self.mode == "switch")
