@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 MAZE = "pointmaze-giant-stitch-v0"
-QUICK = f"train gcivl {MAZE} --preset quick --plan --out quick"
+QUICK = f"train gcivl {MAZE} --preset quick --plan --planner.graph learned --out quick"
 COMMANDS = [
     ("", "--help"),
     ("1.1M rows", f"data generate {MAZE}"),
