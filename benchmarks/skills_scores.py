@@ -33,7 +33,7 @@ CASES = {  # The algorithm, the environment, the seeds, the mark, and any settin
         )
         for level, goal in ((1, "any"), (1, "fix"), (1, "random"), (2, "any"), (2, "fix"))
     },
-    "images": ("dehrl", "visual-overcooked-level1-fix-v0", TWO[:1], 95, {"steps": 300_000}),
+    "images": ("dehrl", "visual-overcooked-level1-fix-v0", TWO, 95, {}),
     **{
         f"flat-level{level}-{goal}": ("ppo", f"overcooked-level{level}-{goal}-v0", TWO[:1], 95, FLAT | {"steps": steps})
         for level, goal, steps in (
