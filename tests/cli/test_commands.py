@@ -126,5 +126,5 @@ def test_lists(cli):
     }
     assert names["algorithms"][:8] == ["gcbc", "gcivl", "gciql", "qrl", "crl", "hiql", "saw", "bc"]
     assert {"td3_bc", "cal_ql", "discrete_cql", "ppo"} < set(names["algorithms"])
-    assert (len(names["envs"]), len(names["datasets"])) == (558, 468)
+    assert (len(names["envs"]), len(names["datasets"])) == (582, 468)
     assert "--batch.subgoal-steps" in cli("train", "hiql", "--help").out
