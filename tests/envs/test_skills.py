@@ -1,7 +1,9 @@
 """DEHRL's domains obey their rules."""
 
 from itertools import permutations
+from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 from pytest import approx
@@ -109,10 +111,10 @@ def test_minecrafts_walking_digging_building_and_saving():
     env.reset(seed=0)
     world.load_world("world.txt")
     assert world.operations[0] == 2 and np.abs(world.overview(side=64) - picture.astype(int)).mean() < 0.1
-    with open("world.txt", "a") as file:  # noqa: PTH123
-        file.write("99 0 0 brick\n")
-    with pytest.raises(stitchrl.UserError, match="line 4003, is not a block"):
-        world.load_world("world.txt")
+    for line in ("99 0 0 brick", "3 brick"):
+        Path("bad.txt").write_text(f"{Path('world.txt').read_text()}{line}\n")
+        with pytest.raises(stitchrl.UserError, match="line 4003, is not a block"):
+            world.load_world("bad.txt")
 
 
 def test_montezuma_ends_with_the_first_life():
@@ -134,3 +136,15 @@ def test_the_reacher_sees_its_fingertip_first():
     assert obs[0, :4] == approx(
         [*data.body("fingertip").xpos[:2], *(data.body("target").xpos - data.body("fingertip").xpos)[:2]]
     )
+
+
+@pytest.mark.parametrize("name", ["explore2d-v0", "gridworld-v0"])
+def test_only_whole_numbers_in_range_are_choices(name):
+    env = stitchrl.make_env(name).unwrapped
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        env.get_state()
+    first, _ = env.reset(seed=0)
+    for action in (-1, 5, 0.5, 1e30):
+        with pytest.raises(stitchrl.UserError, match="whole numbers from 0 to 4"):
+            env.step(action)
+    np.testing.assert_array_equal(env.step(0.0)[0], first)

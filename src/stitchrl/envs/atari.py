@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from numba import njit
 
-from ..errors import UserError, require
+from ..errors import require
 from .replayed import Outcome, Replayed
 
 SIDE, FRAMES, STICKY = 84, 4, 0.25
@@ -86,12 +86,6 @@ class Atari(Replayed):
             if frame >= FRAMES - 2:
                 console.getScreenGrayscale(screens[frame % 2])
         return self._picture(index), score, console.game_over(with_truncation=False)
-
-    def _checked(self, actions: np.ndarray, count: int) -> np.ndarray:
-        actions = super()._checked(actions, count)
-        if not np.isin(actions, range(choices := self.single_action_space.n)).all():  # type: ignore[attr-defined]
-            raise UserError(f"This game's actions are the whole numbers from 0 to {choices - 1}.")
-        return actions
 
     def frames(self, ids: np.ndarray) -> np.ndarray:
         return np.array([self.consoles[i].getScreenRGB() for i in ids])

@@ -170,6 +170,7 @@ class BatchedEnv(VectorEnv):
 
     def get_state(self) -> State:
         """A copy of everything that the future depends on, generators included, as arrays by name."""
+        self._require_reset(0)
         states = [rng.bit_generator.state for rng in self.rngs]
         words = [
             [*divmod(s["state"]["state"], WORD), *divmod(s["state"]["inc"], WORD), s["has_uint32"], s["uinteger"]]
@@ -226,12 +227,18 @@ class BatchedEnv(VectorEnv):
         return np.broadcast_to(tasks.astype(int) - 1, ids.shape)
 
     def _checked(self, actions: np.ndarray, count: int) -> np.ndarray:
-        actions, shape = np.asarray(actions), (count, *(self.single_action_space.shape or ()))
+        actions, space = np.asarray(actions), self.single_action_space
+        shape = (count, *(space.shape or ()))
         if actions.shape != shape or actions.dtype.kind not in "fiub":
             raise UserError(f"Expected numbers of shape {shape} as actions, not {actions.dtype} {actions.shape}.")
         if np.count_nonzero(np.isfinite(actions)) < actions.size:
             raise UserError(f"Action {np.argwhere(~np.isfinite(actions))[0, 0]} of the batch is not finite.")
-        return actions
+        if not isinstance(space, gymnasium.spaces.Discrete):
+            return actions
+        choices = np.minimum(np.maximum(actions, 0), space.n - 1).astype(np.int64)
+        if np.count_nonzero(choices != actions):
+            raise UserError(f"The actions here are the whole numbers from 0 to {space.n - 1}.")
+        return choices
 
     def _scatter(self, ids: np.ndarray, part: Info, info: Info) -> Info:
         """Gymnasium's convention: `info[key]` has a row for every environment, and `info["_key"]` says which count."""

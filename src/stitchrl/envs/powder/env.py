@@ -78,11 +78,8 @@ class Powderworld(BatchedEnv):
         return self._observations[ids]
 
     def _step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
-        choices = actions.astype(int)
-        if np.count_nonzero((choices != actions) | (choices < 0) | (choices >= CHOICES)):
-            raise UserError(f"Powderworld's actions are whole numbers from 0 to {CHOICES - 1}.")
         state = self.cells, self.drift, self.wind, self.counter, self.pending
-        changed = _choose(ids, choices, self.palette, *state, self._observations)
+        changed = _choose(ids, actions, self.palette, *state, self._observations)
         if len(changed):
             _redraw(changed, self.cells, self.wind, self.goal, self.pending, self._observations, self._errors)
         done = self._errors[ids] < self.tolerance[ids]

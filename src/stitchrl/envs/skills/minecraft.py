@@ -158,8 +158,10 @@ class MineCraft(Choosing):
         world, kinds = np.zeros_like(FIELD), {name: kind for kind, name in NAMES.items()}
         for number, line in enumerate(Path(path).read_text(encoding="utf-8-sig").lower().splitlines(), 1):
             try:
-                if words := line.split():
-                    world.flat[np.ravel_multi_index(ORIGIN + np.array(words[:-1], int), world.shape)] = kinds[words[-1]]  # type: ignore[call-overload]
+                if line.strip():
+                    x, y, z, kind = line.split()
+                    place = ORIGIN + np.array([x, y, z], int)
+                    world.flat[np.ravel_multi_index(place, world.shape)] = kinds[kind]  # type: ignore[call-overload]
             except (ValueError, KeyError) as error:
                 raise UserError(
                     f"{path}, line {number}, is not a block of this world, such as: 3 -1 0 brick"
