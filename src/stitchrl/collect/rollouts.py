@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..data.dataset import Dataset
+from ..data.formats.table import under
 from ..data.spaces import MASK, ActionSpace, Box, from_leaves, leaves
+from ..envs.batched import BatchedEnv
 from ..errors import UserError
 from ..evaluation.rollout import Moment, Watcher
 from ..policies.base import Extras, Memory, Policy, View
@@ -56,8 +58,8 @@ class Recorder(Watcher):
 
     def _row(self, ids: np.ndarray, observations: Any, info: dict[str, Any]) -> None:
         extras = {MASK: info[MASK] > 0} if MASK in info else {}
-        for key in set(getattr(self.envs, "restored_from", ())) - {"observations"}:
-            extras[key] = self.envs._state()[key][ids]
+        if isinstance(self.envs, BatchedEnv):
+            extras |= {key: state[ids] for key, state in self.envs.logged_state().items()}
         self.rows.append({"episode": self.numbers[ids]} | leaves({"observations": observations, "infos": extras}))
 
     def begin(self, ids: np.ndarray, view: View, info: dict[str, Any]) -> None:
@@ -71,7 +73,7 @@ class Recorder(Watcher):
     def dataset(self, metadata: dict[str, Any]) -> Dataset:
         rows, steps = _by_episode(self.rows), _by_episode(self.actions)
         last = np.cumsum(np.bincount(steps["episode"]))
-        observations = {key[13:]: rows[key] for key in sorted(rows) if key.startswith("observations")}
+        observations = under("observations", rows)
         return Dataset(
             from_leaves({name: x.astype(np.float32) if x.dtype == float else x for name, x in observations.items()}),
             np.insert(steps["actions"], last, 0, axis=0),
@@ -80,11 +82,11 @@ class Recorder(Watcher):
             ~steps["terminated"][last - 1],
             np.insert(steps["rewards"], last, 0).astype(np.float32),
             final_observations=True,
-            extras={key[6:]: rows[key] for key in sorted(rows) if key.startswith("infos/")},
+            extras=under("infos", rows),
             metadata=metadata,
         )
 
 
 def _by_episode(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
     order = np.argsort(np.concatenate([part["episode"] for part in parts]), kind="stable")
-    return {key: np.concatenate([part[key] for part in parts])[order] for key in parts[0]}
+    return {key: np.concatenate([part[key] for part in parts])[order] for key in sorted(parts[0])}

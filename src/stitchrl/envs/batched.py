@@ -10,11 +10,12 @@ from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space, create_empty_array
 
-from ..data.spaces import leaves, rows_of
+from ..data.spaces import from_leaves, leaves, rows_of
 from ..errors import UserError, unknown
 
 Info = dict[str, np.ndarray]
 Step = tuple[Any, np.ndarray, np.ndarray, np.ndarray, Info]
+Stepped = tuple[Any, np.ndarray, np.ndarray, Info]  # Observations, rewards, terminations and info.
 State = dict[str, np.ndarray]
 WORD = 1 << 64
 MAX_PICTURE = 4096
@@ -41,6 +42,7 @@ class BatchedEnv(VectorEnv):
     num_tasks = 0  # How many values `reset` takes as `task_id`, from 1.
     task_names: tuple[str, ...] = ()
     part_names: tuple[str, ...] = ()  # The columns of `info["success_by_part"]`.
+    reset_options: tuple[str, ...] = ()  # The keys that `reset` takes in `options`.
     restored_from: tuple[str, ...] = ()  # The keys of a dataset's row that `restore` reads.
     unsimulated: tuple[str, ...] = ()  # Fields of the observation that only keep their place.
 
@@ -79,8 +81,7 @@ class BatchedEnv(VectorEnv):
         """Start new episodes. Each option is one value for all of `ids`, or one for each."""
         raise NotImplementedError
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
-        """Observations, rewards, terminations and info."""
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         raise NotImplementedError
 
     def _state(self) -> State:
@@ -98,6 +99,11 @@ class BatchedEnv(VectorEnv):
     def render(self) -> tuple[np.ndarray, ...]:  # type: ignore[override]
         self._require_reset(0)
         return tuple(self.frames(np.arange(self.num_envs)))
+
+    def logged_state(self) -> State:
+        """Live views of what a dataset has to log beside its observations, for `restore` to read."""
+        state = self._state()
+        return {key: state[key] for key in self.restored_from if key != "observations"}
 
     def states_in(self, rows: State) -> tuple[State, np.ndarray | None]:
         """A dataset's rows under the keys that `restore` reads, and if only some give their state exactly, which."""
@@ -128,6 +134,8 @@ class BatchedEnv(VectorEnv):
         """A single seed gives environment i the seed `seed + i`, as in Gymnasium."""
         options = dict(options or {})
         ids = np.flatnonzero(options.pop("reset_mask", np.ones(self.num_envs)))
+        for name in options.keys() - set(known := self.reset_options):
+            raise unknown("reset option", name, known, f"This environment takes {', '.join(known) or 'none'}.")
         if isinstance(seed, int | np.integer):
             seed = range(seed, seed + self.num_envs)
         if seed is not None and len(seed) != self.num_envs:
@@ -248,9 +256,12 @@ class BatchedEnv(VectorEnv):
         return info
 
 
-def check_options(options: Mapping[str, Any], *known: str) -> None:
-    for name in options.keys() - set(known):
-        raise unknown("reset option", name, known, f"This environment takes {', '.join(known) or 'none'}.")
+def stacked(observations: Any) -> Any:
+    """Single observations as a batch: an array, or one for each named field."""
+    if isinstance(observations[0], np.ndarray):
+        return np.array(observations)
+    flat = [leaves(observation) for observation in observations]
+    return from_leaves({name: np.stack([one[name] for one in flat]) for name in flat[0]})
 
 
 class SingleEnv(gymnasium.Env):

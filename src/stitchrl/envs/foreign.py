@@ -10,9 +10,9 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import SyncVectorEnv
 
-from ..data.spaces import MASK, from_leaves, leaves
+from ..data.spaces import MASK
 from ..errors import UserError, require
-from .batched import State, Step
+from .batched import State, Step, stacked
 
 ROBOTICS = ("Adroit", "AntMaze", "Fetch", "Franka", "Hand", "PointMaze")
 SUCCESS = ("success", "is_success", "goal_achieved")  # Names under which environments report it.
@@ -74,7 +74,7 @@ class ForeignEnvs(SyncVectorEnv):
         info = {MASK: np.array([_mask(own) for own in infos])} if all(MASK in own for own in infos) else {}
         if key := next((key for key in SUCCESS for own in infos if key in own), None):
             info["success"] = np.array([own.get(key, 0) for own in infos], float)
-        return _stack(observations), np.array(rewards, float), np.array(terminated), np.array(truncated), info
+        return stacked(observations), np.array(rewards, float), np.array(terminated), np.array(truncated), info
 
 
 def _mask(info: dict[str, Any]) -> np.ndarray:
@@ -86,14 +86,7 @@ def _gathered(results: list[tuple[Any, dict[str, Any]]]) -> tuple[Any, dict[str,
     observations, infos = zip(*results, strict=True)
     keys = [key for key in ("goal", "goal_rendered") if infos[0].get(key) is not None]
     masks = {MASK: np.array([_mask(info) for info in infos])} if MASK in infos[0] else {}
-    return _stack(observations), {key: _stack([info[key] for info in infos]) for key in keys} | masks
-
-
-def _stack(observations: Any) -> Any:
-    if isinstance(observations[0], np.ndarray):
-        return np.array(observations)
-    flat = [leaves(observation) for observation in observations]
-    return from_leaves({name: np.stack([one[name] for one in flat]) for name in flat[0]})
+    return stacked(observations), {key: stacked([info[key] for info in infos]) for key in keys} | masks
 
 
 def is_registered(env_id: str) -> bool:

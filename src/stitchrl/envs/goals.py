@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from .batched import Info, State, check_options
+from .batched import Info, State, Stepped
 from .physics import Physics
 from .simulated import SimulatedEnv
 
@@ -88,6 +88,8 @@ class GoalEnv(SimulatedEnv):
     and its reward is minus the number of parts out of place.
     """
 
+    reset_options: tuple[str, ...] = ("task_id", "render_goal")
+
     def __init__(
         self,
         physics: Physics,
@@ -127,7 +129,6 @@ class GoalEnv(SimulatedEnv):
 
     def _choose(self, ids: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
         """Each episode's start and goal."""
-        check_options(options, "task_id", "render_goal")
         tasks = self._task_indices(ids, options.get("task_id"), len(self.tasks.goals))
         if self.single_task:
             tasks = np.full(len(ids), self.single_task - 1)
@@ -150,7 +151,7 @@ class GoalEnv(SimulatedEnv):
     def _judge(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.tasks.criterion.judge(ids, self.qpos, self.buttons, self.goal)
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         before = self._judge(ids) if self.single_task else None
         self._act(ids, actions)
         met, shortfall = before or self._judge(ids)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .batched import Info, State, check_options
+from .batched import Info, State, Stepped
 from .bodies import BODIES
 from .bodies.ant import BALL
 from .physics import Physics
@@ -12,8 +12,6 @@ from .simulated import SimulatedEnv
 
 if TYPE_CHECKING:
     from .rendering import View
-
-Step = tuple[np.ndarray, np.ndarray, np.ndarray, Info]
 
 
 class OpenField(SimulatedEnv):
@@ -35,7 +33,6 @@ class OpenField(SimulatedEnv):
         """Set whatever the task adds to the body's first state."""
 
     def _reset(self, ids: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, Info]:
-        check_options(options)
         self.physics.clear(ids)
         self.body.shake(ids, self.rngs)
         if self.kind == "humanoid":
@@ -88,7 +85,7 @@ class Running(OpenField):
     def __init__(self, num_envs: int, body: str, **arguments: Any) -> None:
         super().__init__(num_envs, body, {}, **arguments)
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Step:
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         moved, fell = self._walk(ids, actions)
         observations, effort = self._observe(ids), np.square(actions, dtype=float)
         if self.kind == "ant":
@@ -113,7 +110,7 @@ class Steering(OpenField):
     def _readings(self, ids: np.ndarray) -> np.ndarray:
         return np.concatenate([super()._readings(ids), self.target[ids]], axis=1)
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Step:
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         moved, fell = self._walk(ids, actions)
         rewards = (moved * self.target[ids]).sum(1)
         self._aim(ids[(self._elapsed[ids] + 1) % self._interval == 0])
@@ -142,7 +139,7 @@ class Dribbling(OpenField):
     def _readings(self, ids: np.ndarray) -> np.ndarray:
         return np.concatenate([super()._readings(ids), self._gaps(ids)], axis=1)
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Step:
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         before = self._gaps(ids)
         fell = self._walk(ids, actions)[1]
         observations = self._observe(ids)

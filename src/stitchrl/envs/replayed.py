@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .batched import BatchedEnv, Info, State, check_options
+from .batched import BatchedEnv, Info, State, Stepped, stacked
 
 Outcome = tuple[Any, float, bool]  # The observation, the reward, and whether the episode terminated.
 
@@ -23,21 +23,15 @@ class Replayed(BatchedEnv):
         raise NotImplementedError
 
     def _reset(self, ids: np.ndarray, options: dict[str, Any]) -> tuple[Any, Info]:
-        check_options(options)
         for i in ids:
             self._seeds[i], self._taken[i] = self.rngs[i].integers(2**31 - 1), []
-        return self._stacked([self._begin(i, int(self._seeds[i])) for i in ids]), {}
+        return stacked([self._begin(i, int(self._seeds[i])) for i in ids]), {}
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, Info]:
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         for i, action in zip(ids, actions := actions.astype(self.single_action_space.dtype), strict=True):
             self._taken[i].append(action)
         observations, rewards, terminated = zip(*map(self._act, ids.tolist(), actions), strict=True)
-        return self._stacked(observations), np.array(rewards, float), np.array(terminated), {}
-
-    def _stacked(self, observations: Any) -> Any:
-        if isinstance(observations[0], dict):
-            return {name: np.array([one[name] for one in observations]) for name in observations[0]}
-        return np.array(observations)
+        return stacked(observations), np.array(rewards, float), np.array(terminated), {}
 
     def _state(self) -> State:
         return {"seed": self._seeds}

@@ -124,8 +124,7 @@ class Env(SingleEnv):
             names = ("init", "goal") if len(cells) == 2 else ("agent_init", "ball_init", "goal")
             for name, cell in zip(names, cells, strict=True):
                 task |= {f"{name}_ij": cell, f"{name}_xy": tuple(centres(cell).tolist())}
-        views = self.batch._state()
-        self._states = {key: views[key][0] for key in STATES if key in self.batch.restored_from}
+        self._states = {key: view[0] for key, view in self.batch.logged_state().items()}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         before = {f"prev_{key}": view.copy() for key, view in self._states.items()}

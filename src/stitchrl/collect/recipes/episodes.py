@@ -10,9 +10,9 @@ import numpy as np
 from ...data.dataset import Dataset
 from ...envs.registry import ENVS, make_batched
 from ...errors import DivergedError, UserError
+from ..jobs import Arrays
 from . import Recipe
 
-Arrays = dict[str, np.ndarray]
 Episode = tuple[int, int]  # The split (0 for training, 1 for validation), and the number within it.
 ATTEMPTS = 100
 
@@ -64,13 +64,9 @@ def blank(recipe: Recipe, *lead: int) -> Arrays:
     spaces = {"observations": env.single_observation_space, "actions": env.single_action_space}
     kinds = {"f": np.float32, "u": np.uint8, "i": np.int32}
     arrays = {key: np.empty((*lead, *space.shape), kinds[space.dtype.kind]) for key, space in spaces.items()}
-    for key, state in _states(env).items():
+    for key, state in env.logged_state().items():
         arrays[key] = np.empty((*lead, *state.shape[1:]), np.float32 if state.dtype.kind == "f" else state.dtype)
     return arrays | ({"rewards": np.empty(lead, np.float32)} if recipe.is_d4rl else {})
-
-
-def _states(env: Any) -> Arrays:
-    return {key: env._state()[key] for key in env.restored_from if key != "observations"}
 
 
 def play(recipe: Recipe, episodes: Sequence[Episode]) -> Arrays:
@@ -95,11 +91,8 @@ def _attempt(recipe: Recipe, episodes: Sequence[Episode], attempt: int) -> tuple
     """Arrays of `[episodes, length, ...]`, and which of the episodes failed."""
     env, ids = simulators(recipe.env_id, len(episodes)), np.arange(len(episodes))
     rngs = [np.random.default_rng([recipe.seed, *episode, *[attempt] * bool(attempt)]) for episode in episodes]
-    behaviour, arrays, states = (
-        recipe.behaviour(recipe, env, rngs),
-        blank(recipe, len(ids), recipe.length),
-        _states(env),
-    )
+    behaviour, states = recipe.behaviour(recipe, env, rngs), env.logged_state()
+    arrays = blank(recipe, len(ids), recipe.length)
     try:
         observations = behaviour.begin()
         for step in range(recipe.length):

@@ -17,9 +17,8 @@ def blank(env_id: str) -> np.ndarray:
 
 def check(env_id: str, dataset: Dataset) -> None:
     """Refuse a dataset whose states are not this environment's."""
-    env = simulators(env_id, 1)
-    for key in env.restored_from:
-        wanted, held = env._state()[key].shape[1:], dataset.extras.get(key)
+    for key, state in simulators(env_id, 1).logged_state().items():
+        wanted, held = state.shape[1:], dataset.extras.get(key)
         if held is None or held.shape[1:] != wanted:
             found = "there is none" if held is None else f"it has shape {held.shape}"
             raise UserError(f"{dataset.label}: {env_id} is drawn from '{key}', of {wanted[0]} columns, and {found}.")

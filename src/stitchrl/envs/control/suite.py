@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from ..batched import Info, State, check_options
+from ..batched import Info, State, Stepped
 from ..physics import Physics, Stage
 from ..simulated import SimulatedEnv
 from .library import load
@@ -68,7 +68,6 @@ class Suite(SimulatedEnv):
         self.physics.refresh(ids)
 
     def _reset(self, ids: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, Info]:
-        check_options(options)
         self.physics.clear(ids)
         original, observations = self._original, []
         for i in ids:
@@ -86,7 +85,7 @@ class Suite(SimulatedEnv):
     def _readings(self, ids: np.ndarray) -> np.ndarray:
         return self._joined(self._read(ids)[0])
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         self.physics.ctrl[ids] = actions
         self.physics.step(ids, Stage.mjSTAGE_VEL.value)
         fields, rewards = self._read(ids)

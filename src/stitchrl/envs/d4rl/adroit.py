@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import mujoco
 import numpy as np
 
-from ..batched import Info, State, check_options
+from ..batched import Info, State, Stepped
 from ..physics import Physics
 from ..simulated import SimulatedEnv
 from .models import from_robotics, with_old_masses
@@ -80,14 +80,13 @@ class Adroit(SimulatedEnv):
         return np.column_stack(self._read(ids)[0])
 
     def _reset(self, ids: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, Info]:
-        check_options(options)
         self.physics.clear(ids)
         for i in ids:
             self._place(i, self.rngs[i])
         self._moved(ids)
         return self._readings(ids), {}
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         self.physics.ctrl[ids] = self._middle + self._range * actions.clip(-1, 1)
         self.physics.step(ids)
         fields, rewards, success = self._read(ids)

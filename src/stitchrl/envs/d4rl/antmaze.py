@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..batched import Info, State, check_options
+from ..batched import Info, State, Stepped
 from ..bodies.ant import Ant
 from ..maze.layouts import centres
 from ..maze.walls import Walls, add_blocks
@@ -42,13 +42,12 @@ class AntMaze(SimulatedEnv):
         return self.qpos[ids, :2]
 
     def _reset(self, ids: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, Info]:
-        check_options(options)
         self.physics.clear(ids)
         self.body.shake(ids, self.rngs)
         self.goal[ids] = [scattered(self.rngs[i], self.layout.tasks[0][1]) for i in ids]
         return self._readings(ids), {}
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         self._walls.surround(ids)
         self.body.move(ids, actions)
         observations = self._readings(ids)

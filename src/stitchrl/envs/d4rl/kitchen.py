@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import mujoco
 import numpy as np
 
-from ..batched import Info, State, check_options
+from ..batched import Info, State, Stepped
 from ..physics import Physics
 from ..simulated import SimulatedEnv
 from .models import from_robotics, with_old_masses
@@ -57,13 +57,12 @@ class Kitchen(SimulatedEnv):
         return np.concatenate((joints, np.broadcast_to(self._goal, joints.shape)), axis=1)
 
     def _reset(self, ids: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, Info]:
-        check_options(options)
         self.physics.clear(ids)
         self.qpos[ids], self._achieved[ids] = START, False
         self.qpos[ids, -4:] /= np.linalg.norm(START[-4:])
         return self._readings(ids), {}
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         physics = self.physics
         moves = TOP_SPEED * SUBSTEPS * physics.model.opt.timestep * actions.clip(-1, 1)
         physics.ctrl[ids] = (self._arm[ids] + moves).clip(LOW, HIGH)

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 from numba import njit
 
-from ..batched import Info, State, check_options
+from ..batched import Info, State, Stepped
 from ..physics import Geom, Joint, Physics
 from ..simulated import SimulatedEnv
 from .mazes import POINT
@@ -46,7 +46,6 @@ class Maze2D(SimulatedEnv):
         return super()._state() | {"goal": self.goal}
 
     def _reset(self, ids: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, Info]:
-        check_options(options)
         self.physics.clear(ids)
         for i in ids:
             rng, cells = self.rngs[i], self.plan.floor
@@ -59,7 +58,7 @@ class Maze2D(SimulatedEnv):
         distance = np.hypot(places[:, 0] - row, places[:, 1] - column)
         return np.exp(-distance) if self.dense else (distance <= REACH).astype(float)
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         physics = self.physics
         touching = _glide(ids, actions.astype(float), self.qpos, self.qvel, physics.ctrl, self.plan.walls)
         if len(touching):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import mujoco
 import numpy as np
 
-from ..batched import Info, State, check_options
+from ..batched import Info, State, Stepped
 from ..physics import Physics
 from ..runge_kutta import RungeKutta
 from ..simulated import SimulatedEnv
@@ -56,7 +56,6 @@ class Running(SimulatedEnv):
         return with_old_masses(from_gymnasium(self.runner.file), self.runner.mass)
 
     def _reset(self, ids: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, Info]:
-        check_options(options)
         self.physics.clear(ids)
         model, gentle = self.physics.model, self.runner.gentle_start
         noise = 0.005 if gentle else 0.1
@@ -68,7 +67,7 @@ class Running(SimulatedEnv):
             self.qpos[ids, 3:7] /= np.linalg.norm(self.qpos[ids, 3:7], axis=1, keepdims=True)
         return self._readings(ids), {}
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         runner, rows, physics = self.runner, self._rows(ids), self.physics
         before, actions = self.qpos[ids, 0], actions.clip(-1, 1).astype(float)
         physics.ctrl[rows] = actions

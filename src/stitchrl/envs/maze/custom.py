@@ -8,10 +8,9 @@ from scipy.ndimage import label
 
 from ...errors import UserError
 from .env import Maze
-from .layouts import Layout
+from .layouts import U_TURN, Layout
 
 MAX_SIDE = 64
-U_TURN = "##### #...# ###.# #...# #####"
 
 
 def custom_maze(

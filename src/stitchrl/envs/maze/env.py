@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from ...errors import UserError
-from ..batched import Info, check_options
+from ..batched import Stepped
 from ..bodies import BODIES
 from ..bodies.ant import BALL
 from ..bodies.point import RADIUS, STRIDE
@@ -41,6 +41,8 @@ class Maze(GoalEnv):
         self.body = kind(spec, num_envs)
         self._walls = Walls(self.body.physics, self.layout.walls, kind.movers)
         self._entrances = centres(np.reshape(layout.entrances, (-1, 2)))
+        self._cell_options = ("start", "ball", "goal") if body == "soccer" else ("start", "goal")
+        self.reset_options += self._cell_options
         super().__init__(self.body.physics, kind.fields, kind.action_size, self.define(body, layout), **arguments)
 
     @staticmethod
@@ -68,8 +70,7 @@ class Maze(GoalEnv):
         return places + np.array([self.rngs[i].uniform(-JITTER, JITTER, places.shape[1:]) for i in ids])
 
     def _choose(self, ids: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-        names = ("start", "ball", "goal") if self.kind == "soccer" else ("start", "goal")
-        check_options(options, "task_id", "render_goal", *names)
+        names = self._cell_options
         if not options.keys() & set(names):
             return super()._choose(ids, options)
         if self.single_task:
@@ -109,7 +110,7 @@ class Maze(GoalEnv):
             self.physics.warmstart[rows] = 0
             self.physics.step(touching)
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         result = super()._step(ids, actions)
         if self.layout.entrances:  # The observation still shows the entrance, as it does in the published data.
             for i in _within(ids, self.qpos, self._entrances, TELEPORT_RADIUS):

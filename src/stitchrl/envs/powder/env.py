@@ -7,7 +7,7 @@ from gymnasium.spaces import Box, Discrete
 from numba import njit
 
 from ...errors import UserError
-from ..batched import BatchedEnv, Info, State, check_options
+from ..batched import BatchedEnv, Info, State, Stepped
 from .tasks import PALETTES, TASKS
 from .world import AREA, COLOURS, ELEMENTS, SIDE, WALL, World, draw, put, read_picture, tick
 
@@ -22,6 +22,7 @@ class Powderworld(BatchedEnv):
     """The reward is 1 when fewer of the goal's cells are wrong than the task allows, and that ends the episode."""
 
     part_names, restored_from = ("drawing",), ("observations",)
+    reset_options = ("task_id", "render_goal")
 
     def __init__(self, num_envs: int, level: str, terminate_at_goal: bool = True, **arguments: Any) -> None:
         space, fields = Box(0, 255, (SIDE, SIDE, 6), np.uint8), {"world": 3, "cue": 3}
@@ -43,7 +44,6 @@ class Powderworld(BatchedEnv):
         return {name.lstrip("_"): getattr(self, name) for name in names}
 
     def _reset(self, ids: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, Info]:
-        check_options(options, "task_id", "render_goal")
         tasks = self._task_indices(ids, options.get("task_id"), self.num_tasks)
         self.tolerance[ids] = self._tolerances[tasks]
         info = {"goal": self._begin(ids, [self._scripts[task] for task in tasks])}
@@ -77,7 +77,7 @@ class Powderworld(BatchedEnv):
         _redraw(ids, self.cells, self.wind, self.goal, self.pending, self._observations, self._errors)
         return self._observations[ids]
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         state = self.cells, self.drift, self.wind, self.counter, self.pending
         changed = _choose(ids, actions, self.palette, *state, self._observations)
         if len(changed):

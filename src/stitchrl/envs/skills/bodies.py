@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..batched import Info, Measure, check_options
+from ..batched import Info, Measure, Stepped
 from ..d4rl.models import from_gymnasium
 from ..physics import Physics
 from ..simulated import SimulatedEnv
@@ -25,12 +25,11 @@ class Ant(SimulatedEnv):
         super().__init__(physics, {"position": 2, "pose": 13, "velocities": 14}, 8, **arguments)
 
     def _reset(self, ids: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, Info]:
-        check_options(options)
         self.physics.clear(ids)
         self.qpos[ids, 7:] += [self.rngs[i].uniform(-0.1, 0.1, 8) for i in ids]
         return self._readings(ids), {}
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         self.physics.ctrl[ids] = actions = actions.clip(-1, 1)
         self.physics.step(ids)
         place, fell = self.qpos[ids, :2], self.qpos[ids, 2] <= 0.26
@@ -54,12 +53,11 @@ class Reacher(SimulatedEnv):
         super().__init__(Physics(from_gymnasium("reacher"), num_envs, 2), fields, 2, **arguments)
 
     def _reset(self, ids: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, Info]:
-        check_options(options)
         self.physics.clear(ids)
         self.qpos[ids] = [self.rngs[i].uniform(-1, 1, 4) * (np.pi, 2.5, 0.14, 0.14) for i in ids]
         return self._readings(ids), {}
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         self.physics.ctrl[ids] = actions.clip(-1, 1)
         self.physics.step(ids)
         seen = self._readings(ids)

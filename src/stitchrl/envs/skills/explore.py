@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from ..batched import BatchedEnv, Info, Measure, State, check_options
+from ..batched import BatchedEnv, Info, Measure, State, Stepped
 
 MOVES = np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]], np.float32)
 
@@ -25,10 +25,9 @@ class Explore(BatchedEnv):
         return rows["observations"]
 
     def _reset(self, ids: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, Info]:
-        check_options(options)
         return np.zeros((len(ids), 2), np.float32), {}
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         place = self._observations[ids] + (np.float32(actions).clip(-1, 1) if self.continuous else MOVES[actions])
         return place, np.zeros(len(ids)), np.zeros(len(ids), bool), {"distance": np.hypot(*place.T), "position": place}
 

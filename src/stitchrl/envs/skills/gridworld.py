@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from ..batched import Info, State, check_options
+from ..batched import Info, State, Stepped
 from .base import SIDE, Choosing
 
 CELLS, CELL, START = 14, 6, (7, 6)
@@ -63,11 +63,10 @@ class GridWorld(Choosing):
         return [self.rngs[i].integers(low, high + 1, self.blocks.shape[1:]) for i in ids] if self.blocks.size else 0
 
     def _reset(self, ids: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, Info]:
-        check_options(options)
         self.place[ids], self.eaten[ids], self.blocks[ids] = START, False, self._drawn(ids, 0, CELLS - BLOCK)
         return self._observe(ids), {}
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         _move(ids, actions, self.place, self.eaten)
         if self.blocks.size:
             self.blocks[ids] = (self.blocks[ids] + self._drawn(ids, -STRIDE, STRIDE)) % (CELLS - BLOCK + 1)

@@ -14,7 +14,7 @@ from numba import njit
 
 from ... import files, machine
 from ...errors import UserError
-from ..batched import Info, Measure, State, check_options
+from ..batched import Info, Measure, State, Stepped
 from .base import SIDE, Choosing
 from .raycast import AIR, BRICK, COLOURS, GRASS, GREYS, GROUND, HEIGHT, STONE, WALL_TOP, WIDTH, axes, draw_all, walk
 
@@ -120,12 +120,11 @@ class MineCraft(Choosing):
         return self._seen(ids, self.poses[ids], SIDE, SIDE, GREYS)[..., 0]
 
     def _reset(self, ids: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, Info]:
-        check_options(options)
         self.worlds[ids], self.boxes[ids], self.operations[ids] = FIELD, [[WIDTH] * 3, [0] * 3], 0
         self.poses[ids] = WIDTH / 2, GROUND + EYE, WIDTH / 2, 0, math.radians(-15), 0
         return self._observe(ids), {}
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         _advance(ids, actions, tuple(self._state().values()))
         return (
             self._observe(ids),

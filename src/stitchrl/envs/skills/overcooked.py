@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from ..batched import Info, Measure, State, check_options
+from ..batched import Info, Measure, State, Stepped
 from .base import SIDE, Choosing
 
 CELLS, CELL, STRIP = 7, 11, 78  # A cell's side in pixels, and the row at which the lists begin.
@@ -116,14 +116,13 @@ class OverCooked(Choosing):
         return dict(zip(("body", "legs", "wanted", "picked"), self._parts, strict=True))
 
     def _reset(self, ids: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, Info]:
-        check_options(options)
         (body, legs, wanted, picked), count = self._parts, (0, 1, 4)[self.level] * (self.goal_kind != "any")
         body[ids], legs[ids], picked[ids] = CELLS // 2, 0, 0
         orders = np.array([self.rngs[i].permutation(4) for i in ids]) if self.goal_kind == "random" else np.arange(4)
         wanted[ids, :count] = 1 + orders[..., :count]
         return self._observe(ids, self._parts), {}
 
-    def _step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
+    def _step(self, ids: np.ndarray, actions: np.ndarray) -> Stepped:
         ended, won = _move(ids, actions, self.level, self._parts)
         return self._observe(ids, self._parts), won * 1.0, ended, {"success": won * 1.0}
 

@@ -10,11 +10,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...errors import require
+from ..replayed import Outcome
 from . import networks
 from .networks import RING, SPEED_LIMIT
 
 STEP, CAR_LENGTH, MIN_GAP, FAR = 0.5, 5.0, 2.5, 1000.0
-Outcome = tuple[np.ndarray, float, bool]  # The observation, the reward, and whether cars crashed.
 
 
 def idm(speed: float, lead_speed: float | None, gap: float) -> float:
