@@ -8,7 +8,9 @@ import pytest
 from toys import ROOT, TINY, save_hdf5, table
 
 import stitchrl
+from stitchrl.catalogue.environments import named
 from stitchrl.envs.maze.layouts import LAYOUTS, cells_at, centres
+from stitchrl.evaluation.scoring import Scorer
 
 MAZE = "pointmaze-medium-v0"
 
@@ -120,3 +122,25 @@ def test_the_pytorch_example_learns(python):
     pytest.importorskip("torch")
     python(ROOT / "examples" / "pytorch_gcbc.py", "run")
     assert json.loads(Path("run/result.json").read_text())["score"] > 5
+
+
+@pytest.mark.parametrize("kind", [dict, tuple])
+def test_a_goal_with_several_fields_has_the_observations_fields(kind):
+    def parts(x):
+        return {"place": x, "speed": x} if kind is dict else (x, x)
+
+    class Pointing(gymnasium.Env):
+        action_space = gymnasium.spaces.Box(-1, 1, (1,))
+        observation_space = (gymnasium.spaces.Dict if kind is dict else gymnasium.spaces.Tuple)(parts(action_space))
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.goal = self.np_random.uniform(-1, 1, 1).astype(np.float32)
+            return parts(0 * self.goal), {"goal": parts(self.goal)}
+
+        def step(self, action):
+            return parts(action), 0.0, True, False, {"success": action[0] == self.goal[0]}
+
+    scorer = Scorer(named(Pointing), 3)
+    assert scorer.goal_fields == scorer.fields
+    assert stitchrl.evaluate(lambda obs, goal: goal["place" if kind is dict else "0"], Pointing).score == 100

@@ -33,9 +33,11 @@ class ForeignEnvs(SyncVectorEnv):
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         if options is None or np.ndim(options.get("task_id", 0)) == 0:
             observations, info = super().reset(seed=seed, options=options)
-            return observations, info | (
-                {MASK: np.array([_mask({MASK: x}) for x in info[MASK]])} if MASK in info else {}
-            )
+            if MASK in info:
+                info[MASK] = np.array([_mask({MASK: own}) for own in info[MASK]])
+            if "goal" in info:
+                info["goal"] = _as_observations(info["goal"])
+            return observations, info
         each = [options | {"task_id": int(task)} for task in options["task_id"]]
         return _gathered([env.reset(seed=s, options=own) for env, s, own in zip(self.envs, seed, each, strict=True)])
 
@@ -80,6 +82,14 @@ class ForeignEnvs(SyncVectorEnv):
 def _mask(info: dict[str, Any]) -> np.ndarray:
     """Gymnasium gives several choices a tuple of masks."""
     return np.hstack(info[MASK]) > 0
+
+
+def _as_observations(entry: Any) -> Any:
+    """In a batch's info, Gymnasium puts a flag `_name` beside each named field, and leaves tuples unstacked."""
+    if isinstance(entry, dict):
+        flags = {f"_{name}" for name in entry}
+        return {name: _as_observations(part) for name, part in entry.items() if name not in flags}
+    return stacked(entry) if entry.dtype == object else entry
 
 
 def _gathered(results: list[tuple[Any, dict[str, Any]]]) -> tuple[Any, dict[str, Any]]:
