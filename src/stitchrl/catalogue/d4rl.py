@@ -75,19 +75,14 @@ class Published(NamedTuple):
             )
 
     def download(self, folder: Path | None = None, mirror: str | None = None) -> Path:
-        from .download import Unavailable, fetch, hosts
+        from .download import fetch, hosts
 
         places = self.official_paths
         path = folder / places[0].name if folder else next(filter(Path.exists, places), places[0])
         if path.exists():
             self.check(path, files.sha256(path))
-        try:
-            fetch(hosts(f"{HOST}/{Path(self.file).parent}", mirror), path, self.sha256)
-        except Unavailable as error:
-            raise UserError(
-                f"Could not download {path.name} ({error}). Put it in {path.parent}, or set STITCHRL_MIRROR to a host "
-                f"that has it{self.alternative}."
-            ) from error
+        cure = f"Put it in {path.parent}, or set STITCHRL_MIRROR to a host that has it{self.alternative}"
+        fetch(hosts(f"{HOST}/{Path(self.file).parent}", mirror), path, cure, self.sha256)
         return path
 
 

@@ -29,10 +29,6 @@ SUMS = "SHA256SUMS"
 PASSING = (408, 416, 429, 500, 502, 503, 504)  # Answers after which another try may succeed.
 
 
-class Unavailable(UserError):
-    """No host gave the file. The message says what each did."""
-
-
 class _Spoiled(Exception):
     """What has arrived is not the file."""
 
@@ -45,8 +41,11 @@ def hosts(default: str, mirror: str | None = None) -> list[str]:
     return [host.rstrip("/") for host in chosen]
 
 
-def fetch(folders: Sequence[str], path: Path, sha256: str | None = None) -> None:
-    """Download `path.name` from the first folder that has it, unless `path` exists. An interrupted download resumes."""
+def fetch(folders: Sequence[str], path: Path, cure: str, sha256: str | None = None) -> None:
+    """Download `path.name` from the first folder that has it, unless `path` exists. An interrupted download resumes.
+
+    `cure` tells the user what to do if no folder has it.
+    """
     if path.exists():
         return
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -72,7 +71,8 @@ def fetch(folders: Sequence[str], path: Path, sha256: str | None = None) -> None
                     tries = TRIES if status not in (None, *PASSING) else 0 if _size(part) > furthest else tries + 1
                     furthest = max(furthest, _size(part))
     if not path.exists():
-        raise Unavailable("; ".join(f"{folder}: {reason}" for folder, reason in reasons.items()))
+        answers = "; ".join(f"{folder}: {reason}" for folder, reason in reasons.items())
+        raise UserError(f"Could not download {path.name} ({answers}). {cure}.")
 
 
 def _size(path: Path) -> int:

@@ -1,6 +1,7 @@
 """From an `ENV` argument, or a dataset, to the environment that scores it."""
 
-from dataclasses import dataclass, field, replace
+from contextlib import closing
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -32,12 +33,17 @@ class Environment:
     def is_ours(self) -> bool:
         return self.maker is None and self.name in registry.ENVS
 
+    @property
+    def gymnasium_id(self) -> str:
+        return registry.NAMESPACE * self.is_ours + self.name
+
     @cached_property
     def widest(self) -> int:
         """The most episodes that it pays to play together."""
         if self.maker is None:
             return registry.ENVS[self.name].widest if self.is_ours else FOREIGN_BATCH
-        return registry.Entry.widest if isinstance(self.make_batch(1), BatchedEnv) else FOREIGN_BATCH
+        with closing(self.make_batch(1)) as envs:
+            return registry.Entry.widest if isinstance(envs, BatchedEnv) else FOREIGN_BATCH
 
     def make(self) -> gymnasium.Env:
         if self.maker is not None:
@@ -45,7 +51,7 @@ class Environment:
                 raise UserError(f"{self.name} must return a gymnasium.Env, not {type(env).__name__}.")
             return env
         try:
-            return gymnasium.make(registry.NAMESPACE * self.is_ours + self.name, **self.arguments)
+            return gymnasium.make(self.gymnasium_id, **self.arguments)
         except (gymnasium.error.Error, ImportError, TypeError) as error:
             raise UserError(f"Gymnasium cannot make {self.name}: {error}") from error
 
@@ -63,17 +69,14 @@ class Environment:
         """What a dataset that was recorded here says of it, in Minari's form."""
         actions, described = spaces_of(envs)[1], dict[str, Any]()
         if self.maker is None:
-            spec = replace(
-                gymnasium.spec(registry.NAMESPACE * self.is_ours + self.name), kwargs=self.record()["kwargs"]
-            )
-            limit = self.arguments.get("max_episode_steps") or spec.max_episode_steps
+            spec = gymnasium.spec(self.gymnasium_id)
             described["env"] = {
                 "id": spec.id,
-                "kwargs": spec.kwargs,
-                "max_episode_steps": limit,
+                "kwargs": self.record()["kwargs"],
+                "max_episode_steps": self.arguments.get("max_episode_steps") or spec.max_episode_steps,
                 "additional_wrappers": [],
+                "entry_point": spec.entry_point if isinstance(spec.entry_point, str) else None,
             }
-            described["env"]["entry_point"] = spec.entry_point if isinstance(spec.entry_point, str) else None
         scores = {"reference_scores": self.reference_scores} if self.reference_scores else {}
         return described | scores | {"action_space": declaration(actions)}
 
@@ -115,7 +118,7 @@ def named(env: Any) -> Environment:
         return Environment(Path(name).name, maker=user_code.load(name))
     if parts := ogbench.parse(name) or atari.parse(name):
         name = parts.env_id
-    if name in registry.ENVS or foreign.is_registered(name):
+    if is_id(name):
         return Environment(name, reference_scores=references(name))
     if entry := d4rl.table().get(name):
         raise UserError(f"{name} gives no environment: {d4rl.UNSIMULATED[entry.family]}.")
@@ -135,7 +138,7 @@ def stored(record: dict[str, Any]) -> tuple[Environment | None, str]:
     name = str(record.get("id")).removeprefix(registry.NAMESPACE)
     if record.get("user_code"):
         return None, f"its environment, {name}, is code, which runs only when you name it with --env"
-    if name not in registry.ENVS and not foreign.is_registered(name):
+    if not is_id(name):
         return None, f"its environment, {name}, is not one that stitchrl or Gymnasium knows"
     try:
         arguments = foreign.recorded_arguments(record)

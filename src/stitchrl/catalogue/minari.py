@@ -6,7 +6,6 @@ from itertools import product
 from pathlib import Path
 
 from .. import files
-from ..errors import UserError
 
 HOST = "https://huggingface.co/datasets/farama-minari"
 ADROIT = ("door", "hammer", "pen", "relocate")
@@ -43,18 +42,13 @@ def on_disk() -> list[str]:
 
 def download(name: str, folder: Path | None = None, mirror: str | None = None) -> Path:
     """A mirror is laid out as Minari's own folder is."""
-    from .download import Unavailable, fetch, hosts
+    from .download import fetch, hosts
 
     if not folder and (found := find(name)):
         return found
     data, (namespace, _, rest) = (folder or roots()[1]) / name / "data", name.partition("/")
     folders = [f"{HOST}/{namespace}/resolve/main/{rest}" if x == HOST else f"{x}/{name}" for x in hosts(HOST, mirror)]
+    cure = f"Put the folder of {name} in {roots()[0]}, or set STITCHRL_MIRROR to a host that has it"
     for file in ("main_data.hdf5", "metadata.json"):  # Once the metadata is there, the dataset is whole.
-        try:
-            fetch([f"{address}/data" for address in folders], data / file)
-        except Unavailable as error:
-            raise UserError(
-                f"Could not download {name} ({error}). Put its folder in {roots()[0]}, or set STITCHRL_MIRROR to a "
-                "host that has it."
-            ) from error
+        fetch([f"{address}/data" for address in folders], data / file, cure)
     return data.parent

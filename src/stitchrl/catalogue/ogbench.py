@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from .. import files
 from ..data.io import validation_path
-from ..errors import UserError, unknown
+from ..errors import unknown
 
 AGENTS = ("gcbc", "gcivl", "gciql", "qrl", "crl", "hiql")
 HOST = "https://rail.eecs.berkeley.edu/datasets/ogbench"
@@ -73,20 +73,18 @@ def official_paths(name: str) -> list[Path]:
 
 def download(name: str, folder: Path | None = None, mirror: str | None = None) -> Path:
     """Fetch whichever of a dataset's two files is missing. Returns the path of the training set."""
-    from .download import Unavailable, fetch, hosts
+    from .download import fetch, hosts
 
     if (parts := parse(name)) is None:
         raise unknown("dataset", name, names(), "See: stitchrl list datasets")
     places = official_paths(parts.file)
     path = folder / places[0].name if folder else next(filter(Path.exists, places), places[0])
+    cure = (
+        f"Put {path.name} and {validation_path(path).name} in {path.parent}, set STITCHRL_MIRROR to a host that has "
+        f"them, or {regenerating(parts)}"
+    )
     for file in (validation_path(path), path):  # Once the training set is there, the dataset is whole.
-        try:
-            fetch(hosts(HOST, mirror), file)
-        except Unavailable as error:
-            raise UserError(
-                f"Could not download {file.name} ({error}). Put {path.name} and {validation_path(path).name} in "
-                f"{path.parent}, set STITCHRL_MIRROR to a host that has them, or {regenerating(parts)}."
-            ) from error
+        fetch(hosts(HOST, mirror), file, cure)
     return path
 
 

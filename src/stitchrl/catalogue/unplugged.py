@@ -9,7 +9,6 @@ from .. import files
 from ..data.dataset import Dataset
 from ..data.formats.dqn_replay import GAMES, atari_id, folder_name
 from ..data.formats.rlds import LOCOMOTION, SUITE
-from ..errors import UserError
 
 HOST = "https://storage.googleapis.com/rl_unplugged"
 LEFT_OUT = """air_raid asteroids berzerk bowling elevator_action journey_escape montezuma_revenge pitfall private_eye
@@ -28,17 +27,12 @@ class Published(NamedTuple):
         return [folder / f"{self.prefix}-{number:05d}-of-{self.total:05d}" for number in range(self.total)]
 
     def download(self, folder: Path | None = None, mirror: str | None = None) -> list[Path]:
-        from .download import Unavailable, fetch, hosts
+        from .download import fetch, hosts
 
         paths = [folder / self.folder / shard.name if folder else shard for shard in self.shards]
+        cure = f"Put the shards in {paths[0].parent}, or set STITCHRL_MIRROR to a host that has them"
         for path in paths:
-            try:
-                fetch([f"{host}/{self.folder}" for host in hosts(HOST, mirror)], path)
-            except Unavailable as error:
-                raise UserError(
-                    f"Could not download {self.folder}/{path.name} ({error}). Put the shards in {path.parent}, or set "
-                    "STITCHRL_MIRROR to a host that has them."
-                ) from error
+            fetch([f"{host}/{self.folder}" for host in hosts(HOST, mirror)], path, cure)
         return paths
 
 
