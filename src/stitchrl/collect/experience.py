@@ -89,11 +89,8 @@ class Experience:
             rows[:, at["mask"]] = self.mask[turn]
         rewards, terminated, ended = self._advance(ids, actions[turn])
         rows[:, at["next_obs"]], rows[:, at["to_go"]] = self.obs[turn], UNKNOWN
-        rows[:, at["reward"].start], rows[:, at["terminated"].start], rows[:, at["ended"].start] = (
-            rewards,
-            terminated,
-            ended,
-        )
+        for name, values in (("reward", rewards), ("terminated", terminated), ("ended", ended)):
+            rows[:, at[name].start] = values
         if self.mask is not None:
             rows[:, at["next_mask"]] = self.mask[turn]
         if not np.isfinite(rows).all():
@@ -150,11 +147,8 @@ class Experience:
     def resume(self, state: Arrays) -> bool:
         """Any environment is restored by playing its episode again. False if one did not come back to where it was."""
         self._rows, self.size, self.steps = state["rows"].copy(), len(state["rows"]), int(state["steps"])
-        self.begun, self.finished, lengths = (
-            state["begun"].copy(),
-            list(map(tuple, state["finished"])),
-            state["lengths"],
-        )
+        self.begun, self.finished = state["begun"].copy(), list(map(tuple, state["finished"]))
+        lengths = state["lengths"]
         self._restart(everyone := np.arange(self.envs.num_envs))
         starts, lost = np.cumsum(lengths) - lengths, np.zeros(len(lengths), bool)
         for t in range(lengths.max()):

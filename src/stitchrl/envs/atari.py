@@ -56,10 +56,8 @@ class Atari(Replayed):
             console.loadROM(str(require("ale_py.roms", "atari", "Atari").get_rom_path(game)))
         self._start, self._buttons = console.cloneState(include_rng=True), console.getMinimalActionSet()
         shape, self._noop = console.getScreenDims(), ale.Action.NOOP
-        self._screens, self._sampling = (
-            np.zeros((num_envs, 2, *shape), np.uint8),
-            (*_overlaps(shape[0]), *_overlaps(shape[1])),
-        )
+        self._screens = np.zeros((num_envs, 2, *shape), np.uint8)
+        self._sampling = (*_overlaps(shape[0]), *_overlaps(shape[1]))
         self._held: list[Any] = [None] * num_envs
         self._sticky: list[Any] = [None] * num_envs
         spaces = Box(0, 255, (SIDE, SIDE), np.uint8), Discrete(choices or len(self._buttons))

@@ -66,10 +66,8 @@ class OpenField(SimulatedEnv):
         spec = self.body.design()
         scenery.paint(spec, scenery.SKIN)
         floor = spec.geom("floor")
-        floor.size, floor.material = (
-            (500, 500, 20),
-            scenery.add_texture(spec, "checker", (0.1, 0.2, 0.3), (0.2, 0.3, 0.4), 100, True),
-        )
+        floor.size = (500, 500, 20)
+        floor.material = scenery.add_texture(spec, "checker", (0.1, 0.2, 0.3), (0.2, 0.3, 0.4), 100, tiled=True)
         scenery.light_from_above(spec, ambient=0.1, shadows=False)
         if self.kind == "soccer":
             scenery.add_marker(spec)

@@ -54,10 +54,8 @@ def _rodent(place: str) -> Any:
     if place == "escape":
         return tasks.Escape(walker, arenas.Bowl(size=(20.0, 20.0), **outdoors), **clock)
     if place == "two_touch":
-        targets, floor = (
-            [partial(balls.TargetSphereTwoTouch, radius=0.025)],
-            arenas.Floor(size=(10.0, 10.0), **outdoors),
-        )
+        targets = [partial(balls.TargetSphereTwoTouch, radius=0.025)]
+        floor = arenas.Floor(size=(10.0, 10.0), **outdoors)
         rules = {"target_type_rewards": [25.0], "randomize_spawn_rotation": True, "target_area": (1.5, 1.5)}
         return tasks.TwoTouch(walker, floor, targets, **rules, **clock)
     clock["contact_termination"] = False

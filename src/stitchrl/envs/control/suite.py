@@ -164,10 +164,8 @@ class Fish(Suite):
     def _read(self, ids: np.ndarray) -> Reading:
         gap = self._get("geom_xpos", "target", ids) - self._get("geom_xpos", "mouth", ids)
         target = (gap[:, None] @ self._get("geom_xmat", "mouth", ids).reshape(-1, 3, 3))[:, 0]
-        upright, reach = (
-            self._get("xmat", "torso", ids)[:, 8],
-            sum(self.model.geom(k).size[0] for k in ("mouth", "target")),
-        )
+        upright = self._get("xmat", "torso", ids)[:, 8]
+        reach = sum(self.model.geom(name).size[0] for name in ("mouth", "target"))
         fields = {"joint_angles": self.qpos[ids, 7:], "upright": upright, "target": target, "velocity": self.qvel[ids]}
         return fields, (7 * _bell(np.linalg.norm(gap, axis=1) - reach, 2 * reach) + (1 + upright) / 2) / 8
 

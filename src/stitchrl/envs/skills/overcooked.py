@@ -24,11 +24,8 @@ SHAPES = (
 GLYPHS = MARK * np.array(
     [[[int(x) for x in row] for row in shape.split()] for shape in ("00000 " * 5, *SHAPES)], np.uint8
 )
-STEP, SHIFT, REACH = (
-    9.583 / 67.2,
-    2.1 / 67.2,
-    6.3 / 67.2,
-)  # The original's cell, leg shift and leg spacing, in its units.
+# The original's cell, leg shift and leg spacing, in its units.
+STEP, SHIFT, REACH = 9.583 / 67.2, 2.1 / 67.2, 6.3 / 67.2
 FIELDS = {"body": 2, "legs": 8, "corners": 8, "wanted": 4, "picked": 4}
 
 
@@ -97,10 +94,8 @@ def _draw(pictures: np.ndarray, ids: np.ndarray, state: tuple) -> None:
         left, top = CELL * body[i, 0], CELL * body[i, 1]
         picture[top + 4 : top + 7, left + 4 : left + 7] = BODY
         for k in range(4):
-            x, y = (
-                left + 2 + 5 * CORNERS[k, 0] + 2 * WAYS[legs[i, k], 0],
-                top + 2 + 5 * CORNERS[k, 1] + 2 * WAYS[legs[i, k], 1],
-            )
+            x = left + 2 + 5 * CORNERS[k, 0] + 2 * WAYS[legs[i, k], 0]
+            y = top + 2 + 5 * CORNERS[k, 1] + 2 * WAYS[legs[i, k], 1]
             picture[y : y + 2, x : x + 2] = LEG
 
 

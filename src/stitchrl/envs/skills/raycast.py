@@ -41,12 +41,8 @@ def _hit(world: np.ndarray, box: np.ndarray, eye: tuple, ray: tuple) -> tuple:
     dx, dy, dz = 1 / ray[0], 1 / ray[1], 1 / ray[2]
     tx, tz = ((WIDTH - 1 if dx > 0 else 1) - eye[0]) * dx, ((WIDTH - 1 if dz > 0 else 1) - eye[2]) * dz
     ground, wall = (GROUND - eye[1]) * dy if dy < 0 else FAR, min(tx, tz)
-    x0, x1, y0, y1 = (
-        (box[0, 0] - eye[0]) * dx,
-        (box[1, 0] - eye[0]) * dx,
-        (box[0, 1] - eye[1]) * dy,
-        (box[1, 1] - eye[1]) * dy,
-    )
+    x0, x1 = (box[0, 0] - eye[0]) * dx, (box[1, 0] - eye[0]) * dx
+    y0, y1 = (box[0, 1] - eye[1]) * dy, (box[1, 1] - eye[1]) * dy
     z0, z1 = (box[0, 2] - eye[2]) * dz, (box[1, 2] - eye[2]) * dz
     nx, ny, nz = min(x0, x1), min(y0, y1), min(z0, z1)
     enter, leave = max(nx, ny, nz, 0.0), min(max(x0, x1), max(y0, y1), max(z0, z1), ground)
@@ -74,11 +70,9 @@ def axes(yaw: float, pitch: float) -> tuple:
 @njit(cache=True, fastmath=True, error_model="numpy")
 def draw(picture: np.ndarray, world: np.ndarray, box: np.ndarray, pose: np.ndarray, palette: np.ndarray) -> None:
     """`pose` is the eye, which is inside the walls, its yaw and its pitch. `box` holds every brick."""
-    (height, width, channels), eye, (ahead, right, up) = (
-        picture.shape,
-        (pose[0], pose[1], pose[2]),
-        axes(pose[3], pose[4]),
-    )
+    height, width, channels = picture.shape
+    eye = pose[0], pose[1], pose[2]
+    ahead, right, up = axes(pose[3], pose[4])
     for row in range(height):
         v = FIELD * (1 - (2 * row + 1) / height)
         for column in range(width):

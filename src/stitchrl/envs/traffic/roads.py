@@ -164,11 +164,8 @@ class Merge(Road):
             if car not in self.speeds:
                 seen[slot] = self.GONE, SPEED_LIMIT - self.GONE, self.length, self.GONE, self.length
                 continue
-            speed, (leader, gap), (follower, behind) = (
-                self.speeds[car],
-                self._leader(car),
-                self.cars.getFollower(car, FAR),
-            )
+            speed, (leader, gap) = self.speeds[car], self._leader(car)
+            follower, behind = self.cars.getFollower(car, FAR)
             ahead = SPEED_LIMIT, self.length
             if leader:
                 ahead = self.speeds[leader], self._along(leader) - self._along(car) - CAR_LENGTH
