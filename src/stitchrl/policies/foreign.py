@@ -90,6 +90,8 @@ class Chances(Policy):
         self.inner, self.space = CallablePolicy(function, (space.size,)), space
 
     def fits(self, view: View) -> bool:
+        if self.inner.needs_goal:
+            return False
         try:
             self.inner.step({}, view, np.zeros((len(view.reward), 2), np.uint32))
         except UserError:
@@ -102,13 +104,15 @@ class Chances(Policy):
             raise UserError(
                 f"The policy gave {chances[bad.argmax()]}, and probabilities must be from 0 to 1 and sum to 1."
             )
-        return _drawn(chances, keys)[:, 0] + self.space.start, memory, {"probabilities": chances}
+        return _drawn(chances, _uniform(keys, 1)[:, 0]) + self.space.start, memory, {"probabilities": chances}
 
 
 class Uniform(Policy):
     """Every allowed action is as likely as any other."""
 
     def __init__(self, space: ActionSpace) -> None:
+        if isinstance(space, Box) and not np.isfinite([space.low, space.high]).all():
+            raise UserError("Random actions are drawn between the actions' bounds, and these are infinite.")
         self.space = space
 
     @property
@@ -118,14 +122,29 @@ class Uniform(Policy):
     def step(self, memory: Memory, view: View, keys: np.ndarray) -> tuple[np.ndarray, Memory, Extras]:
         space, count = self.space, len(keys)
         if isinstance(space, Box):
-            actions = np.random.default_rng(keys[0]).uniform(space.low, space.high, (count, space.size))
+            actions = space.low + np.subtract(space.high, space.low) * _uniform(keys, space.size)
             return actions, memory, {"log_density": np.full(count, -space.size * math.log(2))}
         allowed = np.ones((count, space.size)) if view.mask is None else (view.mask > 0) + 1e-30
         parts = [x / x.sum(1, keepdims=True) for x in np.split(allowed, np.cumsum(space.choices)[:-1], axis=1)]
-        actions = np.hstack([_drawn(part, keys + number) for number, part in enumerate(parts)]) + space.start
+        actions = np.column_stack(list(map(_drawn, parts, _uniform(keys, len(parts)).T))) + space.start
         return actions.reshape(count, *space.shape), memory, {"probabilities": np.hstack(parts)}
 
 
-def _drawn(chances: np.ndarray, keys: np.ndarray) -> np.ndarray:
+def _drawn(chances: np.ndarray, uniform: np.ndarray) -> np.ndarray:
     sums = chances.cumsum(1)
-    return (sums < sums[:, -1:] * np.random.default_rng(keys[0]).random((len(keys), 1))).sum(1, keepdims=True)
+    return (sums <= sums[:, -1:] * uniform[:, None]).sum(1)
+
+
+def _uniform(keys: np.ndarray, count: int) -> np.ndarray:
+    """`[rows, count]` numbers in [0, 1), each row from its own key. A generator for each row would be too slow."""
+    first, second = keys.astype(np.uint64).T
+    seeds = _scrambled(first << np.uint64(32) | second)
+    return (_scrambled(seeds[:, None] + np.arange(count, dtype=np.uint64)) >> np.uint64(11)) * 2.0**-53
+
+
+def _scrambled(counters: np.ndarray) -> np.ndarray:
+    """SplitMix64's output at these places in its stream."""
+    bits = (counters + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in np.array([(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)], np.uint64):
+        bits = (bits ^ bits >> shift) * factor
+    return bits
