@@ -4,6 +4,7 @@ import json
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from toys import TINY_FLAGS, episodes_of, save_csv
 
 import stitchrl
 from stitchrl.ope import checks
+from stitchrl.ope.candidates import as_policy, replayed
 from stitchrl.ope.fitting import Settings
 from stitchrl.ope.logs import Logs
 from stitchrl.ope.study import Study
@@ -34,8 +36,10 @@ def test_better_not_better_and_cannot_tell_with_a_paired_baseline():
     assert 0 < low < worlds.tabular_value(worlds.GOOD) - worlds.tabular_value(worlds.POOR) < high
 
 
-def study_of(data):
-    return Study(Logs(data, 1.0), None, Settings(400, 2, (16, 16), 0.01), lambda *_: nullcontext(lambda _: None))
+def study_of(data, *policies):
+    logs = Logs(data, 1.0)
+    acted = replayed([""] * len(policies), [as_policy(policy, "", logs) for policy in policies], logs, 0)
+    return Study(logs, acted, Settings(400, 2, (16, 16), 0.01), lambda *_: nullcontext(lambda _: None))
 
 
 def test_a_thermostat_a_confounder_and_drift_are_noticed_and_honest_logs_are_not():
@@ -47,6 +51,16 @@ def test_a_thermostat_a_confounder_and_drift_are_noticed_and_honest_logs_are_not
     confounded = study_of(worlds.thermostat(300, exploring=0.5, hidden=2, logged_chances=True))
     assert checks.hidden_information(confounded) == approx(0.12, abs=0.03)  # log 2, less the entropy of 1 in 4.
     assert checks.drift(Logs(worlds.thermostat(300, exploring=0.5, drift=0.5), 1.0)) > checks.DRIFT
+
+
+@pytest.mark.parametrize("declared", [False, True])
+def test_an_action_is_held_to_the_bounds_and_is_covered_only_if_they_are_declared(declared):
+    data, about = worlds.linear_quadratic(50), {"action_space": {"type": "Box", "low": [-2], "high": [0.4]}}
+    data = replace(data, actions=data.actions.clip(-2, 0.4), metadata=about if declared else {})
+    study = study_of(data, lambda obs: 0.4, lambda obs: 50.0)
+    study.behaviour = SimpleNamespace(log_probability=lambda rows, actions=None: np.zeros((len(rows), 1)))
+    assert study.candidates.actions == approx(1)
+    assert checks.coverage(study).tolist() == [1, declared]
 
 
 def save_log(name, rows, seed):
@@ -94,6 +108,7 @@ def test_a_runs_snapshots_are_judged_on_what_it_never_saw(cli):
         ("linear_quadratic", lambda obs: -obs, {"estimator": "snis"}, "has none: it is deterministic"),
         ("linear_quadratic", lambda obs: np.zeros(2), {}, "actions here have shape"),
         ("linear_quadratic", lambda obs: obs * np.nan, {}, "not finite"),
+        ("tabular", lambda obs, goal: 0, {}, "takes a goal"),
         ("tabular", lambda obs: 7, {}, "gave the action 7"),
         ("tabular", lambda obs: np.array([1.2, -0.2, 0]), {}, "probabilities must be from 0 to 1"),
         ("tabular", "random", {"costs": "fuel"}, "first option"),

@@ -13,6 +13,7 @@ from ..policies.learned import LearnedPolicy
 from .logs import Logs, log_volume
 
 ROWS = 16_384  # In one call.
+SLACK = 0.05  # How far beyond the logged range, on the ±1 scale, an action still counts as at its edge.
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,7 @@ class Candidates:
     policies: list[Policy]
     actions: np.ndarray  # [rows, policies, width]: an encoded sample, or with one discrete choice the probabilities.
     log_probability: np.ndarray  # [rows, policies]: of the logged action. NaN for a policy that has no density.
+    beyond: np.ndarray  # [rows, policies]: the action was clipped to the logged range, which may be no real bound.
 
 
 def as_policy(given: Any, name: str, logs: Logs) -> Policy:
@@ -58,7 +60,7 @@ def checked(actions: np.ndarray, name: str, space: ActionSpace) -> np.ndarray:
     if not np.isfinite(actions).all():
         raise UserError(f"{name} gave an action that is not finite.")
     if isinstance(space, Box):
-        return actions.reshape(len(actions), -1)
+        return actions.reshape(len(actions), -1).clip(space.low, space.high)
     places = actions.reshape(len(actions), -1) - np.ravel(space.start)
     if (bad := ((places < 0) | (places >= space.choices) | (places % 1 != 0)).any(1)).any():
         raise UserError(f"{name} gave the action {actions[bad.argmax()]}, and the logged ones are {space}.")
@@ -76,6 +78,7 @@ def _view(logs: Logs, rows: np.ndarray) -> View:
 def replayed(names: list[str], policies: list[Policy], logs: Logs, seed: int) -> Candidates:
     count, data = len(logs.time), logs.dataset
     actions, chances = np.zeros((count, len(names), logs.space.size), np.float32), np.zeros((count, len(names)))
+    beyond = np.zeros(chances.shape, bool)
     for number, (name, policy) in enumerate(zip(names, policies, strict=True)):
         remembers = bool(policy.start(1))
         policy = in_blocks_of(policy, data.episodes if remembers else count, explains=True)
@@ -86,9 +89,11 @@ def replayed(names: list[str], policies: list[Policy], logs: Logs, seed: int) ->
                 chosen, memory, extras = policy.step(memory, _view(logs, rows), make_keys(rows, seed))
                 found = _described(policy, checked(chosen, name, logs.space), extras, logs, rows)
                 actions[rows, number], chances[rows, number] = found
+                if logs.bounds_are_guessed:
+                    beyond[rows, number] = np.abs(logs.encoded(chosen) - actions[rows, number]).max(1) > SLACK
                 going = logs.has_next[rows] & remembers
                 rows, memory = rows[going] + 1, rows_of(memory, going)
-    return Candidates(names, policies, actions, chances)
+    return Candidates(names, policies, actions, chances, beyond)
 
 
 def _described(policy: Policy, chosen: np.ndarray, extras: Any, logs: Logs, rows: np.ndarray) -> tuple[Any, Any]:

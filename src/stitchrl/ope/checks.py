@@ -41,7 +41,8 @@ def coverage(study: Study) -> np.ndarray:
     actions = study.candidates.actions[rows]
     if logs.by_option:
         return np.einsum("rpo,ro->p", actions, behaviour.mean(rows) > min(RARE, 0.1 / logs.space.size)) / len(rows)
-    return (behaviour.log_probability(rows, actions) >= np.quantile(behaviour.log_probability(rows), RARE)).mean(0)
+    likely = behaviour.log_probability(rows, actions) >= np.quantile(behaviour.log_probability(rows), RARE)
+    return (likely & ~study.candidates.beyond[rows]).mean(0)
 
 
 def drift(logs: Logs) -> float | None:

@@ -84,6 +84,13 @@ class Logs:
         """With one discrete choice a step, a policy is known by its probabilities, and otherwise by a sample."""
         return isinstance(self.space, Discrete)
 
+    @property
+    def bounds_are_guessed(self) -> bool:
+        """Whether the actions are continuous, and the data declares no finite bounds for them."""
+        declared = self.dataset.metadata.get("action_space", {})
+        bounds = np.append(declared.get("low", -np.inf), declared.get("high", np.inf)).astype(float)
+        return isinstance(self.space, Box) and not np.isfinite(bounds).all()
+
     def encoded(self, actions: np.ndarray) -> np.ndarray:
         """Actions as vectors: within ±1, or with a 1 for each option taken."""
         actions = actions.reshape(len(actions), -1)
