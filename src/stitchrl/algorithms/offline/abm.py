@@ -51,11 +51,11 @@ class ABM(eqx.Module):
         return State(prior, actor, Trainable.of(critic, adam), Trainable.of(jnp.zeros(()), adam), critic, jnp.int32(0))
 
     def critic_loss(self, critic: Values, obs: Array, action: Array, backup: Array) -> Array:
-        """Eq. 1."""
+        """The squared error of a one-step backup of the actor's mean value."""
         return jnp.square(critic(obs, action=action)[0] - backup).mean()
 
     def cloning_loss(self, actor: SpreadActor, obs: Array, actions: Array, weights: Array) -> Array:
-        """Eqs. 4 and 6, on `[samples, B, ...]`."""
+        """Weighted likelihood, for the prior and for the policy, on `[samples, B, ...]`."""
         return -jnp.mean(jnp.sum(weights * actor(obs).log_prob(actions), axis=0))
 
     def temperature_loss(self, log_temperature: Array, q: Array) -> Array:

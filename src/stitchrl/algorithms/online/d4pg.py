@@ -58,12 +58,12 @@ class D4PG(eqx.Module):
         return jnp.linspace(either(self.min_value, -150), either(self.max_value, 150), max(self.atoms, 2))
 
     def critic_loss(self, critic: AtomValues, batch: Window, following: Array) -> Array:
-        """Eqs. 5 and 7: the cross-entropy to the distribution of the n-step return."""
+        """The cross-entropy to the distribution of the n-step return."""
         target = shifted(following, self.support(), *n_step(batch, self.discount))
         return optax.softmax_cross_entropy(critic(batch.obs[:, 0], batch.action[:, 0]), target).mean()
 
     def actor_loss(self, actor: Actor, critic: AtomValues, obs: Array) -> Array:
-        """Eq. 6: climb the distribution's mean."""
+        """Climb the distribution's mean."""
         return -jnp.mean(jax.nn.softmax(critic(obs, actor(obs).mode())) @ self.support())
 
     def update(self, state: State, batch: Window, key: Array) -> tuple[State, Metrics]:

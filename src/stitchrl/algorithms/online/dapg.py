@@ -62,7 +62,7 @@ class DAPG(eqx.Module):
         return jnp.square(baseline(rows[0])[0] - rows[1]).mean()
 
     def natural_step(self, actor: Actor, obs: Array, action: Array, weight: Array, own_obs: Array) -> Actor:
-        """Eqs. 2, 3 and 6. The Fisher matrix is that of the policy's own states."""
+        """A step of fixed divergence along the natural gradient, by the Fisher matrix of the policy's own states."""
         start, rebuild = ravel_pytree(actor)
         gradient = jax.grad(lambda flat: jnp.mean(weight * rebuild(flat)(obs).log_prob(action)))(start)
         with precision.use("float32"):  # Rounded products have no forward derivative.
