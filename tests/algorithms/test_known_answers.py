@@ -59,7 +59,7 @@ def test_advantage_weights_tilt_the_data_and_the_critic_values_the_tilted_policy
         if name == "awac":
             assert value(run.state.critics.net, FIRST, MEAN) == approx(worth, abs=0.12)
         else:
-            outputs = run.algorithm.outputs(run.state.critic.net, FIRST, np.array([MEAN]))
+            outputs = run.state.critic.net(np.append(FIRST, MEAN))
             assert run.algorithm.mean(outputs) == approx(worth, abs=0.12)
 
 

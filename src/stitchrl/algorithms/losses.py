@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax, random
 
-from ..data import Batch, Dataset, Rollout, Transitions, Window
-from ..nn import Distribution, Values
+from ..data import Batch, Dataset, GoalBatch, Rollout, Transitions, Window
+from ..nn import Categorical, Distribution, Values
 from ..nn.flow import Flow, OneStep
 from .protocol import Metrics
 
@@ -41,17 +41,17 @@ def ddpg_bc_loss(
     return -q.mean() / lax.stop_gradient(jnp.abs(q).mean() + 1e-6) - alpha * policy.log_prob(action).mean()
 
 
-def twin_value_loss(v: Array, backup: Array, target_v: Array, expectile: float) -> Array:
+def twin_value_loss(v: Array, backups: Array, target_v: Array, expectile: float) -> Array:
     """Each of two heads `[2, B]` tracks an expectile of its own backup.
 
     The target networks alone decide which side of the expectile a transition is on, so that, as in double Q-learning,
     the heads' own noise does not push them up.
     """
-    assert v.shape == backup.shape == target_v.shape
-    return expectile_loss(backup - v, expectile, sign_of=backup.min(0) - target_v.mean(0)).mean(1).sum()
+    assert v.shape == backups.shape == target_v.shape
+    return expectile_loss(backups - v, expectile, sign_of=backups.min(0) - target_v.mean(0)).mean(1).sum()
 
 
-def backup(batch: Batch, discount: float, next_value: Array) -> Array:
+def backup(batch: Batch | GoalBatch, discount: float, next_value: Array) -> Array:
     """r + γ V(s'). Only a termination ends the sum: a time limit does not."""
     assert next_value.shape[-1:] == batch.reward.shape
     return batch.reward + discount * jnp.where(batch.terminated, 0, next_value)
@@ -137,7 +137,8 @@ def clipped_loss(
     entropy_weight: float,
 ) -> tuple[Array, Metrics]:
     """PPO's eq. 9. `rows` has what was `drawn`, its `log_prob` and `advantage`, a `target` and any `weight`."""
-    ratio, advantage = jnp.exp(policy.log_prob(rows["drawn"]) - rows["log_prob"]), rows["advantage"]
+    drawn = rows["drawn"].astype(int if isinstance(policy, Categorical) else float)
+    ratio, advantage = jnp.exp(policy.log_prob(drawn) - rows["log_prob"]), rows["advantage"]
     terms = {
         "actor_loss": -jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - clip[0], 1 + clip[1]) * advantage),
         "value_loss": jnp.square(value - rows["target"]),

@@ -76,6 +76,10 @@ def either(value: float | None, otherwise: float) -> float:
     return otherwise if value is None else value
 
 
+def clipped_adam(lr: Any, max_gradient: float, **options: Any) -> optax.GradientTransformation:
+    return optax.chain(optax.clip_by_global_norm(max_gradient), optax.adam(lr, **options))
+
+
 class Trainable(eqx.Module, Generic[Net]):
     """A network with the state of its optimiser."""
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from .heads import Spec
-from .layers import MLP, Architecture
+from .layers import MLP, Architecture, beside
 
 
 def projection(moved: Array, atoms: Array) -> Array:
@@ -31,4 +31,4 @@ class AtomValues(eqx.Module):
         self.net = MLP(spec.input_size(action=True), atoms, architecture, key)
 
     def __call__(self, obs: Array, action: Array) -> Array:
-        return self.net(jnp.concatenate([obs, action], axis=-1))
+        return self.net(beside(obs, action))

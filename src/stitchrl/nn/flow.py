@@ -4,12 +4,8 @@ import equinox as eqx
 import jax.numpy as jnp
 from jax import Array, random
 
-from .layers import MLP, Architecture, static
+from .layers import MLP, Architecture, beside, static
 from .registry import saveable
-
-
-def _beside(obs: Array, *others: Array) -> Array:
-    return jnp.concatenate([jnp.broadcast_to(obs, (*others[0].shape[:-1], obs.shape[-1])), *others], axis=-1)
 
 
 @saveable
@@ -26,12 +22,12 @@ class Flow(eqx.Module):
         """The squared error of the velocity, at a random point on the straight line from noise to the action."""
         noise_key, time_key = random.split(key)
         noise, time = random.normal(noise_key, action.shape), random.uniform(time_key, (len(action), 1))
-        return jnp.square(self.net(_beside(obs, noise + time * (action - noise), time)) - (action - noise))
+        return jnp.square(self.net(beside(obs, noise + time * (action - noise), time)) - (action - noise))
 
     def carry(self, obs: Array, noise: Array) -> Array:
         """By Euler's method."""
         for step in range(self.steps):
-            noise += self.net(_beside(obs, noise, jnp.full((*noise.shape[:-1], 1), step / self.steps))) / self.steps
+            noise += self.net(beside(obs, noise, jnp.full((*noise.shape[:-1], 1), step / self.steps))) / self.steps
         return jnp.clip(noise, -1, 1)
 
     def __call__(self, obs: Array, key: Array, count: int) -> Array:
@@ -52,7 +48,7 @@ class OneStep(eqx.Module):
         return random.normal(key, (*obs.shape[:-1], len(self.net.layers[-1].bias)))
 
     def __call__(self, obs: Array, noise: Array) -> Array:
-        return self.net(_beside(obs, noise))
+        return self.net(beside(obs, noise))
 
     def sample(self, obs: Array, key: Array) -> Array:
         return jnp.clip(self(obs, self.noise(obs, key)), -1, 1)

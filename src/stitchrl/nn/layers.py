@@ -68,6 +68,12 @@ def dropout(x: Array, rate: float, key: Array | None) -> Array:
     return jnp.where(bits >= jnp.uint32(rate * 2**32), x / (1 - rate), 0)
 
 
+def beside(*parts: Array) -> Array:
+    """Joined along the last axis. Leading axes broadcast."""
+    lead = jnp.broadcast_shapes(*(part.shape[:-1] for part in parts))
+    return jnp.concatenate([jnp.broadcast_to(part, (*lead, part.shape[-1])) for part in parts], axis=-1)
+
+
 def static(default: Any = ...) -> Any:
     """A field that fixes a shape or a branch, and so is not a pytree leaf."""
     return eqx.field(static=True) if default is ... else eqx.field(default=default, static=True)

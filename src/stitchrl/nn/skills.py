@@ -28,10 +28,8 @@ class Level(eqx.Module):
 
     def __init__(self, spec: Spec, hidden: tuple[int, ...], heads: int, key: Array) -> None:
         self.vision, self.spec = spec.with_vision(key)
-        layers, inputs = (
-            Architecture(hidden[: 1 if self.vision else None], "tanh", False, "orthogonal"),
-            self.spec.obs_size + 1,
-        )
+        layers = Architecture(hidden[:1] if self.vision else hidden, "tanh", False, "orthogonal")
+        inputs = self.spec.obs_size + 1
         self.actor = MLP(inputs, heads * spec.action_size, replace(layers, head_variance=5e-5), random.fold_in(key, 1))
         self.critic = MLP(inputs, heads, replace(layers, head_variance=0.05), random.fold_in(key, 2))
         self.log_std = None if spec.discrete else jnp.zeros((heads, spec.action_size))
@@ -58,10 +56,8 @@ class Outcomes(eqx.Module):
     def __init__(self, spec: Spec, width: int, heads: int, places: int, key: Array) -> None:
         keys, layers = random.split(key, 5), Architecture((width,), "tanh", False, "orthogonal")
         self.vision, seen = spec.with_vision(key)
-        self.encoder, self.embedding = (
-            MLP(seen.obs_size, width, layers, keys[0]),
-            random.normal(keys[1], (heads, width)),
-        )
+        self.encoder = MLP(seen.obs_size, width, layers, keys[0])
+        self.embedding = random.normal(keys[1], (heads, width))
         self.decoder = MLP(width, places, replace(layers, head_variance=1e-3), keys[2])
         self.painter = Linear(width, spec.obs_size, keys[3], "glorot", 1e-4) if self.vision else None
         self.bounty = Linear(width, 1, keys[4], "glorot", 1e-4)

@@ -29,10 +29,8 @@ class Block(eqx.Module):
         # PyTorch draws the three projections as one Glorot matrix, and CORL's initialiser does not reach them.
         self.query, self.key, self.value = (Linear(width, width, own, "glorot", 0.5) for own in keys[:3])
         self.mix = Linear(width, width, keys[3], "normal")
-        self.widen, self.narrow = (
-            Linear(width, 4 * width, keys[4], "normal"),
-            Linear(4 * width, width, keys[5], "normal"),
-        )
+        self.widen = Linear(width, 4 * width, keys[4], "normal")
+        self.narrow = Linear(4 * width, width, keys[5], "normal")
 
     def __call__(self, x: Array, count: int, wanted: slice, rates: tuple[float, float], key: Array | None) -> Array:
         """The outputs for the tokens `wanted` of `count` sequences. `rates`: attention and residual.

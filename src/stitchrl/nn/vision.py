@@ -23,9 +23,7 @@ IMPALAS = {
 GRID, PATCH_CHANNELS, PATCH_OUTPUT = 8, (32, 16), 256
 NATURE, NATURE_OUTPUT = ((8, 4, 32), (4, 2, 64), (3, 1, 64)), 512  # Each convolution's size, stride and channels.
 Image = tuple[int, ...]  # Frames, height, width and channels.
-Parts = tuple[
-    tuple[int, ...], ...
-]  # An observation's fields in order: height, width and channels, or a vector's width.
+Parts = tuple[tuple[int, ...], ...]  # An observation's fields: height, width and channels, or a vector's width.
 SHIFT = 3  # The furthest that augmentation moves an image, in pixels.
 CPU_PIXELS = 16 * 64 * 64  # Convolved at a time on a CPU, so that the activations stay in its cache.
 
@@ -248,8 +246,8 @@ def see(encoder: Encoder | None, *pictures: Array) -> Array:
     """Their features. Leading axes broadcast. With no encoder, the one input passes unchanged."""
     if encoder is None:
         return pictures[0]
-    lead = jnp.broadcast_arrays(*pictures)[0].shape[:-1]
-    return encoder(*(x.reshape(-1, x.shape[-1]) for x in jnp.broadcast_arrays(*pictures))).reshape(*lead, -1)
+    alike = jnp.broadcast_arrays(*pictures)
+    return encoder(*(x.reshape(-1, x.shape[-1]) for x in alike)).reshape(*alike[0].shape[:-1], -1)
 
 
 def shifted(pictures: Array, image: Image, shifts: Array, parts: Parts = ()) -> Array:

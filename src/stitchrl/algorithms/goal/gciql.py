@@ -10,7 +10,7 @@ from jax import Array, random
 from ...data import GoalBatch, GoalTransitions
 from ...nn import Actor, Spec, Values, static
 from ...policies.controllers import Reactive, ValueSteps
-from ..losses import awr_loss, ddpg_bc_loss, expectile_loss
+from ..losses import awr_loss, backup, ddpg_bc_loss, expectile_loss
 from ..protocol import Metrics, Trainable
 from .networks import layers, make_actor
 
@@ -48,8 +48,8 @@ class GCIQL(eqx.Module):
 
     def critic_loss(self, critics: Values, batch: GoalBatch, next_v: Array) -> Array:
         """Eq. 6: backing up V means that Q is never asked about an unseen action."""
-        backup = batch.reward + self.discount * jnp.where(batch.terminated, 0, next_v)
-        return jnp.square(critics(batch.obs, batch.value_goal, batch.action) - backup).mean(1).sum()
+        target = backup(batch, self.discount, next_v)
+        return jnp.square(critics(batch.obs, batch.value_goal, batch.action) - target).mean(1).sum()
 
     def policy_loss(self, actor: Actor, batch: GoalBatch, value: Values, critics: Values, key: Array) -> Array:
         def q(action: Array) -> Array:

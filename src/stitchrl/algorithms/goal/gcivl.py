@@ -4,14 +4,13 @@ With no Q function it takes luck for skill, so it is optimistic where the dynami
 """
 
 import equinox as eqx
-import jax.numpy as jnp
 import optax
 from jax import Array, random
 
 from ...data import GoalBatch, GoalTransitions
 from ...nn import Actor, Spec, Values, static
 from ...policies.controllers import Reactive, ValueSteps
-from ..losses import awr_loss, twin_value_loss
+from ..losses import awr_loss, backup, twin_value_loss
 from ..protocol import Metrics, Trainable
 from .networks import layers, make_actor
 
@@ -40,9 +39,9 @@ class GCIVL(eqx.Module):
         actor = make_actor(spec, self.actor_hidden or self.hidden, self.const_std, actor_key)
         return State(Trainable.of(value, adam), Trainable.of(actor, adam), target=value)
 
-    def value_loss(self, value: Values, batch: GoalBatch, backup: Array, target_v: Array) -> Array:
+    def value_loss(self, value: Values, batch: GoalBatch, backups: Array, target_v: Array) -> Array:
         """V tracks an upper expectile of its one-step backup over the dataset's transitions."""
-        return twin_value_loss(value(batch.obs, batch.value_goal), backup, target_v, self.expectile)
+        return twin_value_loss(value(batch.obs, batch.value_goal), backups, target_v, self.expectile)
 
     def actor_loss(self, actor: Actor, batch: GoalBatch, advantage: Array) -> Array:
         """Imitate the actions that raised V."""
@@ -51,9 +50,9 @@ class GCIVL(eqx.Module):
     def update(self, state: State, batch: GoalBatch, key: Array) -> tuple[State, Metrics]:
         adam, v = optax.adam(self.lr), state.value.net
         next_v, target_v = state.target(batch.next_obs, batch.value_goal), state.target(batch.obs, batch.value_goal)
-        backup = batch.reward + self.discount * jnp.where(batch.terminated, 0, next_v)
+        backups = backup(batch, self.discount, next_v)
         advantage = (v(batch.next_obs, batch.actor_goal) - v(batch.obs, batch.actor_goal)).mean(0)
-        value, value_loss = state.value.step(adam, self.value_loss, batch, backup, target_v)
+        value, value_loss = state.value.step(adam, self.value_loss, batch, backups, target_v)
         actor, actor_loss = state.actor.step(adam, self.actor_loss, batch, advantage)
         target = optax.incremental_update(v, state.target, self.polyak)
         metrics = {"value_loss": value_loss, "actor_loss": actor_loss, "value": target_v.mean()}

@@ -6,14 +6,13 @@ One value function trains two actors: the high one proposes the code of a subgoa
 from dataclasses import replace
 
 import equinox as eqx
-import jax.numpy as jnp
 import optax
 from jax import Array, lax, random
 
 from ...data import GoalBatch, GoalTransitions
 from ...nn import Actor, Spec, Values, static
 from ...policies.controllers import Hierarchical, SubgoalValues, ValueSteps
-from ..losses import awr_loss, twin_value_loss
+from ..losses import awr_loss, backup, twin_value_loss
 from ..protocol import Metrics, Trainable
 from .networks import coded, layers, make_actor, through_code
 
@@ -58,10 +57,10 @@ class HIQL(eqx.Module):
         return State(Trainable.of(Model(value, low), adam), Trainable.of(high, adam), target=value.values)
 
     def model_loss(
-        self, model: Model, batch: GoalBatch, backup: Array, target_v: Array, advantage: Array
+        self, model: Model, batch: GoalBatch, backups: Array, target_v: Array, advantage: Array
     ) -> tuple[Array, Metrics]:
         """V learns as in GCIVL. The low actor imitates the actions that brought the subgoal nearer."""
-        value_loss = twin_value_loss(model.value(batch.obs, batch.value_goal), backup, target_v, self.expectile)
+        value_loss = twin_value_loss(model.value(batch.obs, batch.value_goal), backups, target_v, self.expectile)
         encoder = model.value if self.low_actor_rep_grad else lax.stop_gradient(model.value)
         policy = model.low(batch.obs, encoder.code(batch.obs, batch.subgoal))  # type: ignore[arg-type]
         low_loss = awr_loss(policy, batch.action, advantage, self.low_alpha)
@@ -76,10 +75,10 @@ class HIQL(eqx.Module):
         adam, v = optax.adam(self.lr), state.model.net.value
         target = replace(v, values=state.target)
         next_v, target_v = target(batch.next_obs, batch.value_goal), target(batch.obs, batch.value_goal)
-        backup = batch.reward + self.discount * jnp.where(batch.terminated, 0, next_v)
+        backups = backup(batch, self.discount, next_v)
         low_advantage = (v(batch.next_obs, batch.subgoal) - v(batch.obs, batch.subgoal)).mean(0)
         high_advantage = (v(batch.waypoint, batch.actor_goal) - v(batch.obs, batch.actor_goal)).mean(0)
-        model, metrics = state.model.step(adam, self.model_loss, batch, backup, target_v, low_advantage, has_aux=True)
+        model, metrics = state.model.step(adam, self.model_loss, batch, backups, target_v, low_advantage, has_aux=True)
         code = v.code(batch.obs, batch.waypoint)
         high, metrics["high_actor_loss"] = state.high.step(adam, self.high_loss, batch, code, high_advantage)
         state = State(model, high, optax.incremental_update(v.values, state.target, self.polyak))

@@ -14,7 +14,7 @@ from jax import Array, random
 from ...data import GoalBatch, GoalTransitions
 from ...nn import Actor, Spec, Values, static
 from ...policies.controllers import Reactive, SubgoalValues, ValueSteps
-from ..losses import advantage_weights, awr_loss, twin_value_loss
+from ..losses import advantage_weights, awr_loss, backup, twin_value_loss
 from ..protocol import Metrics, Trainable
 from .networks import layers, make_actor, through_code
 
@@ -48,8 +48,8 @@ class SAW(eqx.Module):
         low = make_actor(spec, hidden, True, keys[4])
         return State(Trainable.of(value, adam), Trainable.of(low, adam), Trainable.of(actor, adam), value.values)
 
-    def value_loss(self, value: SubgoalValues, batch: GoalBatch, backup: Array, target_v: Array) -> Array:
-        return twin_value_loss(value(batch.obs, batch.value_goal), backup, target_v, self.expectile)
+    def value_loss(self, value: SubgoalValues, batch: GoalBatch, backups: Array, target_v: Array) -> Array:
+        return twin_value_loss(value(batch.obs, batch.value_goal), backups, target_v, self.expectile)
 
     def low_loss(self, low: Actor, batch: GoalBatch, advantage: Array) -> Array:
         """The sub-policy learns on near goals only, where the advantage is more signal than noise."""
@@ -73,8 +73,8 @@ class SAW(eqx.Module):
         adam, v = optax.adam(self.lr), state.value.net
         target = replace(v, values=state.target)
         next_v, target_v = target(batch.next_obs, batch.value_goal), target(batch.obs, batch.value_goal)
-        backup = batch.reward + self.discount * jnp.where(batch.terminated, 0, next_v)
-        value, value_loss = state.value.step(adam, self.value_loss, batch, backup, target_v)
+        backups = backup(batch, self.discount, next_v)
+        value, value_loss = state.value.step(adam, self.value_loss, batch, backups, target_v)
         near = (v(batch.next_obs, batch.subgoal) - v(batch.obs, batch.subgoal)).mean(0)
         low, low_loss = state.low.step(adam, self.low_loss, batch, near)
         here, after, there = (v(obs, batch.actor_goal).mean(0) for obs in (batch.obs, batch.next_obs, batch.waypoint))

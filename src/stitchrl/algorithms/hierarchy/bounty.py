@@ -22,7 +22,7 @@ class Change(NamedTuple):
 class Bounty:
     scale: float = 1.0  # c. With 0, the lower levels have only their share of the task's reward.
     distance: Literal["auto", "l2", "mass_center", "l1", "l1_mass_center"] = "auto"  # l2, or for images mass_center.
-    columns: tuple[int, ...] = ()  # Of a vector, for l2. None: all of them.
+    columns: tuple[int, ...] = ()  # Of a vector, for l2. Empty: all of them.
     combine: Literal["min", "sum"] = "min"  # Over the other sub-policies.
     reach: float = 0.0  # This share of the mean distance is added, which pushes sub-policies out to the corners.
     clipping: Literal["none", "linear", "relu", "u", "shrink_relu"] = "linear"

@@ -27,7 +27,7 @@ from ...nn.moments import Moments
 from ...nn.skills import InverseMask, Level, Outcomes
 from ...policies.hierarchy import Hierarchy
 from ..losses import clipped_loss, shuffled
-from ..protocol import Budget, Metrics, Phase, Trainable, either
+from ..protocol import Budget, Metrics, Phase, Trainable, clipped_adam, either
 from . import models
 from .bounty import Bounty
 from .levels import Pay, bounties, rows_for
@@ -99,13 +99,14 @@ class DEHRL(eqx.Module):
         return tuple(accumulate(self.intervals, mul, initial=1))
 
     def optimiser(self) -> optax.GradientTransformation:
-        return optax.chain(optax.clip_by_global_norm(self.max_gradient), optax.adam(self.lr, eps=1e-5))
+        return clipped_adam(self.lr, self.max_gradient, eps=1e-5)
 
     def model_optimiser(self, lr: float | None = None) -> optax.GradientTransformation:
         return optax.adam(either(lr, self.model_lr), b1=0, b2=0.9)
 
     def check(self, spec: Spec) -> None:
-        if len(self.subpolicies) != len(self.intervals) or min(self.subpolicies, default=2) < 2 or 0 in self.intervals:
+        too_few = min(self.subpolicies, default=2) < 2 or min(self.intervals, default=1) < 1
+        if too_few or len(self.subpolicies) != len(self.intervals):
             raise UserError(
                 f"subpolicies {self.subpolicies} and intervals {self.intervals} must have the same length, with an "
                 "entry for each level below the top: at least 2 sub-policies, and at least 1 step."
@@ -148,7 +149,6 @@ class DEHRL(eqx.Module):
 
     def level_loss(self, net: Level, rows: dict[str, Array], bonus: float, rise: float) -> tuple[Array, Metrics]:
         policy, value = net(rows["obs"], rows["head"], rows["clock"])
-        rows = rows | {"drawn": rows["drawn"].astype(int if net.spec.discrete else float)}
         return clipped_loss(policy.restrict(rows.get("mask")), value, rows, (self.clip, rise), self.value_weight, bonus)
 
     def improve(self, state: State, batch: Rollout, level: int, own: Steps, pay: Pay, key: Array) -> tuple[Any, ...]:

@@ -55,10 +55,8 @@ class BCQ(eqx.Module):
     def init(self, spec: Spec, key: Array) -> State:
         (vae_key, nudge_key, critic_key), layers = random.split(key, 3), Architecture(self.hidden)
         nudge = MLP(spec.input_size(action=True), spec.action_size, layers, nudge_key)
-        critics, vae = (
-            Values(spec, layers, critic_key, 2, action=True),
-            VAE(spec, Architecture(self.vae_hidden), vae_key),
-        )
+        critics = Values(spec, layers, critic_key, count=2, action=True)
+        vae = VAE(spec, Architecture(self.vae_hidden), vae_key)
         adam = optax.adam(self.lr)
         return State(Trainable.of(vae, adam), Trainable.of(nudge, adam), Trainable.of(critics, adam), nudge, critics)
 
@@ -70,9 +68,8 @@ class BCQ(eqx.Module):
         (vae_key, next_key, own_key), adam = random.split(key, 3), optax.adam(self.lr)
         vae, vae_loss = state.vae.step(adam, VAE.loss, batch.obs, batch.action, self.kl_weight, vae_key)
         candidates = Perturbed(vae.net, state.target_nudge, self.reach)(batch.next_obs, next_key, self.samples)
-        target = backup(
-            batch, self.discount, best_of_blend(state.target(batch.next_obs, action=candidates), self.min_weight)
-        )
+        next_value = best_of_blend(state.target(batch.next_obs, action=candidates), self.min_weight)
+        target = backup(batch, self.discount, next_value)
         critics, metrics = state.critics.step(adam, td_loss, batch, target, has_aux=True)
         nudge, actor_loss = state.nudge.step(adam, self.nudge_loss, vae.net, critics.net, batch.obs, own_key)
         targets = optax.incremental_update((nudge.net, critics.net), (state.target_nudge, state.target), self.polyak)

@@ -59,10 +59,8 @@ class BEAR(eqx.Module):
 
     def init(self, spec: Spec, key: Array) -> State:
         (vae_key, actor_key, critic_key), layers = random.split(key, 3), Architecture(self.hidden)
-        critics, vae = (
-            Values(spec, layers, critic_key, 2, action=True),
-            VAE(spec, Architecture(self.vae_hidden), vae_key),
-        )
+        critics = Values(spec, layers, critic_key, count=2, action=True)
+        vae = VAE(spec, Architecture(self.vae_hidden), vae_key)
         nets = vae, SpreadActor(spec, layers, actor_key, min_log_std=-20.0), jnp.zeros(()), critics
         return State(*(Trainable.of(net, optax.adam(self.lr)) for net in nets), critics, jnp.int32(0))  # type: ignore[arg-type, call-arg, misc]
 
@@ -89,9 +87,8 @@ class BEAR(eqx.Module):
         (vae_key, next_key, typical_key, own_key), adam = random.split(key, 4), optax.adam(self.lr)
         vae, vae_loss = state.vae.step(adam, VAE.loss, batch.obs, batch.action, self.kl_weight, vae_key)
         candidates = Draws(state.actor.net)(batch.next_obs, next_key, self.samples)
-        target = backup(
-            batch, self.discount, best_of_blend(state.target(batch.next_obs, action=candidates), self.min_weight)
-        )
+        next_value = best_of_blend(state.target(batch.next_obs, action=candidates), self.min_weight)
+        target = backup(batch, self.discount, next_value)
         critics, metrics = state.critics.step(adam, td_loss, batch, target, has_aux=True)
         arguments = state, batch.obs, vae.net.raw_samples(batch.obs, typical_key, self.mmd_samples), own_key
         actor, more = state.actor.step(optax.adam(self.actor_lr), self.actor_loss, *arguments, has_aux=True)

@@ -15,9 +15,10 @@ from jax import Array, random
 from ...data import Batch, Dataset, Transitions
 from ...nn import MLP, Architecture, Spec, SpreadActor, static
 from ...nn.atoms import shifted
+from ...nn.layers import beside
 from ...policies.controllers import Reactive
 from ..losses import advantage_weights, backup, value_range
-from ..protocol import Metrics, Trainable, either
+from ..protocol import Metrics, Trainable, clipped_adam, either
 
 
 class State(eqx.Module):
@@ -51,7 +52,7 @@ class CRR(eqx.Module):
         return value_range(dataset, self.batch, self.discount)
 
     def optimiser(self) -> optax.GradientTransformation:
-        return optax.chain(optax.clip_by_global_norm(self.max_gradient), optax.adam(self.lr))
+        return clipped_adam(self.lr, self.max_gradient)
 
     def init(self, spec: Spec, key: Array) -> State:
         (actor_key, critic_key), layers = random.split(key), Architecture(self.hidden)
@@ -63,15 +64,12 @@ class CRR(eqx.Module):
     def support(self) -> Array:
         return jnp.linspace(either(self.min_value, -1), either(self.max_value, 1), self.atoms)
 
-    def outputs(self, critic: MLP, obs: Array, action: Array) -> Array:
-        return critic(jnp.concatenate([jnp.broadcast_to(obs, (*action.shape[:-1], obs.shape[-1])), action], axis=-1))
-
     def mean(self, outputs: Array) -> Array:
         return outputs[..., 0] if self.atoms == 1 else jax.nn.softmax(outputs) @ self.support()
 
     def critic_loss(self, critic: MLP, batch: Batch, following: Array) -> Array:
         """Eq. 1: the cross-entropy to the next state's distribution, shifted by the reward and put on the atoms."""
-        outputs = self.outputs(critic, batch.obs, batch.action)
+        outputs = critic(beside(batch.obs, batch.action))
         if self.atoms == 1:
             return jnp.square(self.mean(outputs) - backup(batch, self.discount, self.mean(following))).mean()
         target = shifted(following, self.support(), batch.reward, jnp.where(batch.terminated, 0, self.discount))
@@ -86,10 +84,10 @@ class CRR(eqx.Module):
     def update(self, state: State, batch: Batch, key: Array) -> tuple[State, Metrics]:
         next_key, own_key = random.split(key)
         next_action = jnp.clip(state.target_actor(batch.next_obs).sample(next_key), -1, 1)
-        following = self.outputs(state.target, batch.next_obs, next_action)
+        following = state.target(beside(batch.next_obs, next_action))
         critic, critic_loss = state.critic.step(self.optimiser(), self.critic_loss, batch, following)
         own = jnp.clip(state.actor.net(batch.obs).samples(own_key, self.samples), -1, 1)
-        q, others = (self.mean(self.outputs(state.critic.net, batch.obs, action)) for action in (batch.action, own))
+        q, others = (self.mean(state.critic.net(beside(batch.obs, action))) for action in (batch.action, own))
         actor, actor_loss = state.actor.step(self.optimiser(), self.actor_loss, batch, q - others.mean(0))
         new, old, step = (actor.net, critic.net), (state.target_actor, state.target), state.step + 1
         metrics = {"critic_loss": critic_loss, "actor_loss": actor_loss, "q": q.mean()}

@@ -116,9 +116,8 @@ class DT(eqx.Module):
         parts = self.batch.size // max(size for size in range(1, self.part_size + 1) if self.batch.size % size == 0)
 
         def add(total: Any, part: tuple[Window, Array]) -> tuple[Any, None]:
-            return jax.tree.map(
-                lambda a, b: a + b / parts, total, jax.value_and_grad(self.loss)(state.net, *part)
-            ), None
+            own = jax.value_and_grad(self.loss)(state.net, *part)
+            return jax.tree.map(lambda a, b: a + b / parts, total, own), None
 
         split = jax.tree.map(lambda x: x.reshape(parts, -1, *x.shape[1:]), batch), random.split(key, parts)
         (loss, gradient), _ = lax.scan(add, (jnp.zeros(()), jax.tree.map(jnp.zeros_like, state.net)), split)

@@ -11,9 +11,10 @@ import optax
 from jax import Array, random
 
 from ...data import Batch, Transitions
-from ...nn import Architecture, Spec, Values, static
+from ...nn import Spec, Values, static
 from ...nn.flow import Flow, OneStep
 from ...policies.controllers import FromNoise
+from ..goal.networks import layers
 from ..losses import backup, distilled_loss
 from ..protocol import Budget, Metrics, Phase, Trainable
 
@@ -40,10 +41,10 @@ class FQL(eqx.Module):
     actions: ClassVar[str] = "continuous"
 
     def init(self, spec: Spec, key: Array) -> State:
-        keys, layers = random.split(key, 3), Architecture(self.hidden, "gelu", False, "glorot")
-        flow = Flow(spec.obs_size, spec.action_size, layers, keys[0], self.flow_steps)
-        actor = OneStep(spec.obs_size, spec.action_size, layers, keys[1])
-        critics = Values(spec, Architecture(self.hidden, "gelu", True, "glorot"), keys[2], count=2, action=True)
+        keys, plain = random.split(key, 3), layers(self.hidden, layer_norm=False)
+        flow = Flow(spec.obs_size, spec.action_size, plain, keys[0], self.flow_steps)
+        actor = OneStep(spec.obs_size, spec.action_size, plain, keys[1])
+        critics = Values(spec, layers(self.hidden, layer_norm=True), keys[2], count=2, action=True)
         adam = optax.adam(self.lr)
         return State(Trainable.of(flow, adam), Trainable.of(actor, adam), Trainable.of(critics, adam), critics)
 

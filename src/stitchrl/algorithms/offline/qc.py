@@ -15,9 +15,10 @@ import optax
 from jax import Array, random
 
 from ...data import Window, Windows
-from ...nn import Architecture, Spec, Values, static
+from ...nn import Spec, Values, static
 from ...nn.flow import Flow, OneStep
 from ...policies.controllers import BestOf, Chunked, FromNoise
+from ..goal.networks import layers
 from ..losses import distilled_loss, n_step
 from ..protocol import Budget, Metrics, Phase, Trainable
 
@@ -45,11 +46,11 @@ class QC(eqx.Module):
     actions: ClassVar[str] = "continuous"
 
     def init(self, spec: Spec, key: Array) -> State:
-        keys, layers, adam = random.split(key, 3), Architecture(self.hidden, "gelu", False, "glorot"), optax.adam(0)
+        keys, plain, adam = random.split(key, 3), layers(self.hidden, layer_norm=False), optax.adam(0)
         spec = replace(spec, action_size=self.batch.length * spec.action_size)
-        flow = Flow(spec.obs_size, spec.action_size, layers, keys[0], self.flow_steps)
-        actor = Trainable.of(OneStep(spec.obs_size, spec.action_size, layers, keys[1]), adam)
-        critics = Values(spec, replace(layers, layer_norm=True), keys[2], count=2, action=True)
+        flow = Flow(spec.obs_size, spec.action_size, plain, keys[0], self.flow_steps)
+        actor = Trainable.of(OneStep(spec.obs_size, spec.action_size, plain, keys[1]), adam)
+        critics = Values(spec, layers(self.hidden, layer_norm=True), keys[2], count=2, action=True)
         return State(
             Trainable.of(flow, adam), actor if self.acting_samples == 1 else None, Trainable.of(critics, adam), critics
         )

@@ -54,9 +54,8 @@ class ReBRAC(eqx.Module):
         """Eq. 3. Both cloning terms are sums over the action's dimensions."""
         action = actor(batch.obs).mode()
         q = critics(batch.obs, action=action).min(0)
-        return cloning * jnp.square(action - batch.action).sum(-1).mean() - (
-            unit_scaled(q) if self.normalize_q else q.mean()
-        )
+        penalty = cloning * jnp.square(action - batch.action).sum(-1).mean()
+        return penalty - (unit_scaled(q) if self.normalize_q else q.mean())
 
     def update(self, state: Delayed, batch: Batch, key: Array, online: Budget | None = None) -> tuple[Delayed, Metrics]:
         next_action = smoothed(state.target_actor(batch.next_obs).mode(), self.target_noise, self.noise_limit, key)
@@ -73,8 +72,8 @@ class ReBRAC(eqx.Module):
         return state, metrics | {"actor_loss": state.actor_loss, "actor_cloning": cloning}
 
     def phases(self, budget: Budget) -> list[Phase]:
-        how = {"scheduled": True, "explorer": self.policy, "online_share": self.online_share}
-        online = Phase("online", budget.online_steps, partial(self.update, online=budget), **how)  # type: ignore[arg-type]
+        update, share = partial(self.update, online=budget), self.online_share
+        online = Phase("online", budget.online_steps, update, scheduled=True, explorer=self.policy, online_share=share)
         return [Phase("offline", budget.steps, self.update), online]
 
     def policy(self, state: Delayed) -> Jittered:

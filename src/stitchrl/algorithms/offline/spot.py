@@ -70,10 +70,8 @@ class SPOT(eqx.Module):
         next_action = smoothed(td3.target_actor(batch.next_obs).mode(), self.target_noise, self.noise_limit, noise_key)
         target = backup(batch, discount, td3.target(batch.next_obs, action=next_action).min(0))
         critics, metrics = td3.critics.step(optax.adam(self.lr), td_loss, batch, target, has_aux=True)
-        due, arguments = (
-            (td3.step + 1) % self.actor_every == 0,
-            (critics.net, state.vae.net, batch.obs, weight, vae_key),
-        )
+        due = (td3.step + 1) % self.actor_every == 0
+        arguments = critics.net, state.vae.net, batch.obs, weight, vae_key
         td3 = td3.advance(critics, due, self.polyak, optax.adam(self.actor_lr), self.actor_loss, *arguments)
         return State(state.vae, td3), metrics | {"actor_loss": td3.actor_loss, "support_weight": weight}
 

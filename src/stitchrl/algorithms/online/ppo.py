@@ -18,7 +18,7 @@ from ...nn.registry import saveable
 from ...policies import View
 from ...policies.controllers import Arrays, Controller
 from ..losses import advantages, clipped_loss, minibatches
-from ..protocol import Budget, Metrics, Phase, Trainable
+from ..protocol import Budget, Metrics, Phase, Trainable, clipped_adam
 
 
 @saveable
@@ -59,7 +59,7 @@ class PPO(eqx.Module):
     from_scratch: ClassVar[bool] = True
 
     def optimiser(self) -> optax.GradientTransformation:
-        return optax.chain(optax.clip_by_global_norm(self.max_gradient), optax.adam(self.lr, eps=1e-5))
+        return clipped_adam(self.lr, self.max_gradient, eps=1e-5)
 
     def init(self, spec: Spec, key: Array) -> State:
         actor_key, value_key = random.split(key)
@@ -68,7 +68,6 @@ class PPO(eqx.Module):
         return State(Trainable.of(nets, self.optimiser()), Moments.of_shape(spec.obs_size), Moments.of_shape())
 
     def loss(self, nets: tuple[Actor, Values], rows: dict[str, Any]) -> tuple[Array, Metrics]:
-        rows = rows | {"drawn": rows["drawn"].astype(int if nets[0].spec.discrete else float)}
         policy, value = nets[0](rows["obs"]).restrict(rows["mask"]), nets[1](rows["obs"])[0]
         return clipped_loss(policy, value, rows, (self.clip, self.clip), self.value_weight, self.entropy_weight)
 
