@@ -1,1 +1,1 @@
-"""Pictures of results."""
+"""Statistics, tables, figures and pages."""

@@ -1,6 +1,5 @@
 """A page about a dataset. It is one file, with its plots inside."""
 
-import io
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from matplotlib.figure import Figure
 from .. import files
 from ..data.doctor import Doctor
 from . import html
-from .figures import COLOURS, STYLE
+from .figures import COLOURS, STYLE, png
 
 (BLUE, ORANGE), MOST_PANELS, ACROSS = COLOURS[:2], 24, 4
 
@@ -54,7 +53,5 @@ def _panels(columns: dict[str, np.ndarray], lines: bool = False, labels: dict[st
             axes.bar(range(len(names)), counted[1], color=BLUE, tick_label=[str(x)[:12] for x in names])
         else:
             axes.hist(values.astype(float), 40, color=BLUE)
-    figure.savefig(picture := io.BytesIO(), format="png", dpi=110)
     more = f"<p>The first {MOST_PANELS} of {len(columns):,}.</p>" * (len(columns) > MOST_PANELS)
-    described = escape(", ".join(name for name, _ in shown))
-    return f'<img alt="{described}" src="{html.embedded(picture.getvalue(), "image/png")}">{more}'
+    return html.image(png(figure), ", ".join(name for name, _ in shown)) + more

@@ -2,11 +2,14 @@
 
 import io
 import textwrap
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
@@ -30,6 +33,18 @@ class Plot(NamedTuple):
     legend: dict[str, dict[str, str]]
     size: tuple[float, float] = (3.2, 2.3)  # Of a panel, in inches.
     left: float = 0.55  # The room for its labels.
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # The browser has its own fonts.
+        yield
+
+
+def png(figure: Figure) -> bytes:
+    figure.savefig(file := io.BytesIO(), format="png", dpi=110)
+    return file.getvalue()
 
 
 def plots_of(summary: dict[str, Any], cells: Cells) -> list[Plot]:
@@ -134,6 +149,7 @@ def _budgets(row: dict[str, Any], styles: dict[str, Any], axes: Any) -> None:
     axes.set(xlabel="Policies deployed", ylabel="Score")
 
 
+@_styled()
 def drawn(plot: Plot, titles: list[str], format: str) -> bytes:
     """Margins are fixed, since fitting them would take most of a report's time. A page has its own legend."""
     (wide, tall), across = plot.size, min(len(titles), ACROSS)

@@ -26,7 +26,15 @@ def page(title: str, body: str) -> str:
     )
 
 
-def embedded(content: bytes, kind: str) -> str:
+def image(content: bytes, description: str, kind: str = "png") -> str:
+    return f'<img alt="{escape(description)}" src="{_embedded(content, "image/" + kind)}">'
+
+
+def video(content: bytes) -> str:
+    return f'<video controls loop muted src="{_embedded(content, "video/mp4")}"></video>'
+
+
+def _embedded(content: bytes, kind: str) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 

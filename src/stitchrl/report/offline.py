@@ -2,14 +2,11 @@
 
 import json
 import math
-import warnings
 from collections.abc import Mapping
 from functools import partial
 from html import escape
 from pathlib import Path
 from typing import Any
-
-from matplotlib import rc_context
 
 from ..errors import UserError
 from ..ope import metrics
@@ -83,16 +80,12 @@ def summary(result: Mapping[str, Any]) -> list[str]:
     counts, data = result["episodes"], result["dataset"]
     order = f"Ranked on {counts['select']:,} episodes, and judged on {counts['judge']:,} others."
     order = order if counts["select"] else f"Judged on {counts['judge']:,} episodes."
+    because = f", because {'; '.join(result['reasons'])}" if result["reasons"] else ""
     lines = [
-        f"{result['best']}: {result['verdict']}"
-        + f", because {'; '.join(result['reasons'])}" * bool(result["reasons"])
-        + "."
-    ]
-    lines.append(
+        f"{result['best']}: {result['verdict']}{because}.",
         f"Values are sums over {result['horizon']:,} steps at discount {result['discount']:g}, by "
-        f"{result['estimator']}, "
-        f"with 95% intervals. {order}"
-    )
+        f"{result['estimator']}, with 95% intervals. {order}",
+    ]
     lines += ["The data is regenerated, not the official file."] * (data["source"] == "generate")
     if overlapping := [row["name"] for row in result["policies"] if row["overlap"]]:
         lines.append(
@@ -108,9 +101,7 @@ def summary(result: Mapping[str, Any]) -> list[str]:
 def page(result: Mapping[str, Any]) -> str:
     table, policies = rows_of(result), result["policies"]
     body = "".join(f"<p>{escape(line)}</p>" for line in summary(result)) + html.table(table[0], table[1:], 2)
-    with rc_context(figures.STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")
-        body += "".join(f"<h2>{plot.title}</h2>{shown(plot)}" for plot in _plots(result))
+    body += "".join(f"<h2>{plot.title}</h2>{shown(plot)}" for plot in _plots(result))
     sizes = ["" if row["effective_sample_size"] is None else f"{row['effective_sample_size']:,.1f}" for row in policies]
     reasons = [[row["name"], "; ".join(row["reasons"]), size] for row, size in zip(policies, sizes, strict=True)]
     if reasons := [row for row in reasons if any(row[1:])]:
@@ -129,9 +120,8 @@ def _plots(result: Mapping[str, Any]) -> list[figures.Plot]:
         own = [{"estimates": {result["estimator"]: row["costs"][name]}} for row in rows]
         panels[f"Cost: {name}"] = partial(_values, own, labels, logged, styles, result["estimator"])
     left, note = 0.3 + 0.075 * max(map(len, labels)), "The grey band is the logs' own. A hollow mark has not converged."
-    note += " A cross is the truth." * ("metrics" in result) + f" The first {MOST_DRAWN} are shown." * (
-        len(rows) < len(result["policies"])
-    )
+    note += " A cross is the truth." * ("metrics" in result)
+    note += f" The first {MOST_DRAWN} are shown." * (len(rows) < len(result["policies"]))
     plots = [figures.Plot("values", "Values", note, panels, styles, (left + 4, 1 + 0.25 * len(rows)), left)]
     if found := result.get("metrics"):
         bars = {title: partial(_bars, key, found, styles) for key, title in TITLES.items()}

@@ -1,10 +1,7 @@
 """The files of a report."""
 
-import warnings
 from html import escape
 from typing import Any
-
-from matplotlib import rc_context
 
 from . import figures, html, tables
 from .grouping import Cells
@@ -29,11 +26,9 @@ def contents(summary: dict[str, Any], cells: Cells) -> dict[str, str | bytes]:
     for table in own:
         body = html.table(table.rows[0], table.rows[1:], table.names)
         sections[table.key] = f"<h2>{table.title}</h2>{body}<p class=note>{escape(table.note)}</p>"
-    with rc_context(figures.STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # The browser has its own fonts.
-        for plot in figures.plots_of(summary, cells):
-            found[f"{plot.key}.pdf"] = figures.drawn(plot, list(plot.panels), "pdf")
-            sections[plot.key] = (sections[plot.key] or f"<h2>{plot.title}</h2>") + shown(plot)
+    for plot in figures.plots_of(summary, cells):
+        found[f"{plot.key}.pdf"] = figures.drawn(plot, list(plot.panels), "pdf")
+        sections[plot.key] = (sections[plot.key] or f"<h2>{plot.title}</h2>") + shown(plot)
     page = html.page("Results", "".join(sections.values()) + _videos(cells))
     return found | tables.csv_files(summary) | {PAGE: page}
 
@@ -43,10 +38,7 @@ def shown(plot: figures.Plot) -> str:
         f'<span class=key><i style="border-top: 3px {style["linestyle"]} {style["color"]}"></i>{escape(name)}</span>'
         for name, style in plot.legend.items()
     )
-    pictures = (
-        f'<img alt="{escape(title)}" src="{html.embedded(figures.drawn(plot, [title], "svg"), "image/svg+xml")}">'
-        for title in plot.panels
-    )
+    pictures = (html.image(figures.drawn(plot, [title], "svg"), title, "svg+xml") for title in plot.panels)
     return f"<p>{''.join(keys)}</p>{''.join(pictures)}<p class=note>{plot.note}</p>"
 
 
@@ -61,7 +53,7 @@ def _videos(cells: Cells) -> str:
     shown, room = [], MAX_VIDEO_BYTES
     for caption, file in films:
         if (room := room - file.stat().st_size) >= 0:
-            video = f'<video controls loop muted src="{html.embedded(file.read_bytes(), "video/mp4")}"></video>'
+            video = html.video(file.read_bytes())
             shown.append(f"<figure>{video}<figcaption>{escape(f'{caption}: {file.stem}')}</figcaption></figure>")
     more = f"<p class=note>{len(films) - len(shown)} more would not fit in the page.</p>" * (len(shown) < len(films))
     return f"<h2>Videos</h2>{''.join(shown)}{more}" if films else ""

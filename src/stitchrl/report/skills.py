@@ -1,6 +1,5 @@
 """Pictures of what a hierarchy has learned. Each function gives a PNG."""
 
-import io
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from matplotlib.ticker import EngFormatter
 from scipy.ndimage import gaussian_filter
 
 from . import html
-from .figures import COLOURS, STYLE
+from .figures import COLOURS, STYLE, png
 
 NOTES = {
     "curves": (
@@ -33,8 +32,7 @@ def _png(rows: int, columns: int, size: tuple[float, float], draw: Callable[[Any
     with rc_context(STYLE):
         figure = Figure((columns * size[0], rows * size[1]), layout="constrained")
         draw(figure.subplots(rows, columns, squeeze=False))
-        figure.savefig(file := io.BytesIO(), format="png", dpi=110)
-    return file.getvalue()
+        return png(figure)
 
 
 def curves(rows: list[dict[str, str]], levels: int) -> bytes:
@@ -127,11 +125,8 @@ def side_by_side(pictures: list[np.ndarray]) -> bytes:
 
 def page(title: str, drawn: dict[str, bytes], films: list[Path]) -> str:
     parts = [
-        f'<h2>{NOTES[key][0]}</h2><img alt="{NOTES[key][0]}" src="{html.embedded(content, "image/png")}">'
-        f"<p class=note>{NOTES[key][1]}</p>"
+        f"<h2>{NOTES[key][0]}</h2>{html.image(content, NOTES[key][0])}<p class=note>{NOTES[key][1]}</p>"
         for key, content in drawn.items()
     ]
-    for film in films:
-        source = html.embedded(film.read_bytes(), "video/mp4")
-        parts.append(f'<h2>An episode</h2><video controls loop muted src="{source}"></video>')
+    parts += [f"<h2>An episode</h2>{html.video(film.read_bytes())}" for film in films]
     return html.page(title, "".join(parts))

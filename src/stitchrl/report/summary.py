@@ -125,9 +125,8 @@ def _published(trial: Trial) -> list[dict[str, Any]]:
     online = trial.switch is not None
     protocol = {key for key in chosen if key in PROTOCOL or key.startswith("eval_")}
     protocol -= {"online_steps"} if trial.chosen.get("online_steps") == 1_000_000 else set()
-    differs = ["data"] * (trial.data.get("source") != "official") + ["preset"] * bool(
-        chosen - protocol - {"online_steps"}
-    )
+    differs = ["data"] * (trial.data.get("source") != "official")
+    differs += ["preset"] * bool(chosen - protocol - {"online_steps"})
     differs += ["protocol"] * bool(protocol or trial.chosen.get("preset") == "quick")
     found = []
     for row in published.rows() if "file" not in chosen else ():

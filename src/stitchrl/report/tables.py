@@ -21,10 +21,10 @@ LATEX = {
     "^": r"\textasciicircum{}",
     "±": r"$\pm$",
     "|": r"\textbar{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
 }
-LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"} | {
-    x: f"\\{x}" for x in "#$%&_{}"
-}
+LATEX |= {x: "{" + x + "}" for x in "[]*"} | {x: f"\\{x}" for x in "#$%&_{}"}
 
 
 class Table(NamedTuple):
@@ -110,16 +110,8 @@ def _papers(summary: dict[str, Any]) -> Table:
     rows = [["Dataset", "Algorithm", "Paper", "What differs", "Yours", "Published"]]
     for found in sorted(summary["published"], key=lambda found: summary["datasets"].index(found["dataset"])):
         own, differs = summary["scores"][found["algorithm"]][found["dataset"]]["score"], ", ".join(found["differs"])
-        rows.append(
-            [
-                found["dataset"],
-                found["algorithm"],
-                found["paper"],
-                differs or "nothing",
-                f"{own:.1f}",
-                f"{found['score']:.1f}",
-            ]
-        )
+        numbers = f"{own:.1f}", f"{found['score']:.1f}"
+        rows.append([found["dataset"], found["algorithm"], found["paper"], differs or "nothing", *numbers])
     credits = dict.fromkeys(f"{found['paper'].split()[0]}: {found['credit']}." for found in summary["published"])
     return Table("published", "Beside published scores", rows, " ".join(credits), names=4)
 
