@@ -10,7 +10,6 @@ import numpy as np
 from jax import Array
 
 from ..algorithms import Metrics, Spec, Trainable, static
-from ..data.spaces import MASK
 from ..nn import MLP, Categorical, Gaussian
 from .fitting import Settings, Step, Steps, fit
 from .logs import Logs
@@ -20,7 +19,7 @@ PARTS, MOST_STEPS = 4, 3000
 
 class Learner(eqx.Module):
     settings: Settings = static()
-    choices: tuple[int, ...] = static()  # None, for continuous actions.
+    choices: tuple[int, ...] = static()  # Empty, for continuous actions.
     batch: Steps = Steps()
 
     def init(self, spec: Spec, key: Array) -> Trainable[MLP]:
@@ -62,11 +61,8 @@ class Behaviour:
 
     def __init__(self, logs: Logs, settings: Settings, moved: Any) -> None:
         choices, standard = getattr(logs.space, "choices", ()), logs.units.obs
-        learner, masks = Learner(replace(settings, steps=min(settings.steps, MOST_STEPS)), choices), logs.dataset.extras
-        self.logs, self.allowed = (
-            logs,
-            masks[MASK] > 0 if choices and MASK in masks else np.ones((len(logs.obs), 1), bool),
-        )
+        learner = Learner(replace(settings, steps=min(settings.steps, MOST_STEPS)), choices)
+        self.logs, self.allowed = logs, np.ones((len(logs.obs), 1), bool) if logs.masks is None else logs.masks > 0
         self.fit = fit(learner, logs, {"allowed": self.allowed}, moved, stop_early=True)
         self._likelihood = jax.jit(lambda state, obs, *rest: learner.log_probability(state.net, standard(obs), *rest))
         self._mean = jax.jit(lambda state, obs, allowed: learner.mean(state.net, standard(obs), allowed))

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..data.spaces import MASK, ActionSpace, Box, Discrete, compatible, describe, fits_in, rows_of
+from ..data.spaces import ActionSpace, Box, Discrete, compatible, describe, fits_in, rows_of
 from ..errors import UserError
 from ..policies.base import Policy, View, make_keys
 from ..policies.foreign import CallablePolicy, Chances, Uniform
 from ..policies.learned import LearnedPolicy
+from .fitting import BLOCK
 from .logs import Logs, log_volume
 
 ROWS = 16_384  # In one call.
@@ -52,7 +53,7 @@ def _same_kind(own: ActionSpace, logged: ActionSpace) -> bool:
 
 
 def in_blocks_of(policy: Policy, rows: int, **changes: Any) -> Policy:
-    return replace(policy, block=min(rows, 2048), **changes) if isinstance(policy, LearnedPolicy) else policy
+    return replace(policy, block=min(rows, BLOCK), **changes) if isinstance(policy, LearnedPolicy) else policy
 
 
 def checked(actions: np.ndarray, name: str, space: ActionSpace) -> np.ndarray:
@@ -70,9 +71,8 @@ def checked(actions: np.ndarray, name: str, space: ActionSpace) -> np.ndarray:
 def _view(logs: Logs, rows: np.ndarray) -> View:
     data = logs.dataset
     reward = np.where(logs.time[rows] > 0, logs.signals[rows - 1, 0], 0)
-    mask = None if isinstance(logs.space, Box) else rows_of(data.extras.get(MASK), rows)
     taken = data.actions[rows].reshape(len(rows), *logs.space.shape).astype(np.float32)
-    return View(rows_of(data.observations, rows), None, reward, mask, taken)
+    return View(rows_of(data.observations, rows), None, reward, rows_of(logs.masks, rows), taken)
 
 
 def replayed(names: list[str], policies: list[Policy], logs: Logs, seed: int) -> Candidates:

@@ -14,7 +14,6 @@ import optax
 from jax import Array, lax, random
 
 from ..algorithms import Metrics, Spec, Trainable, static
-from ..data.spaces import MASK, Box
 from ..nn import MLP, Architecture, Gaussian, Linear
 from ..nn.layers import gelu
 from .fitting import Settings, Step, Steps
@@ -34,8 +33,7 @@ class Columns(NamedTuple):
 
 
 def states_of(logs: Logs) -> np.ndarray:
-    masks = None if isinstance(logs.space, Box) else logs.dataset.extras.get(MASK)
-    return logs.obs if masks is None else np.hstack([logs.obs, masks], dtype=np.float32)
+    return logs.obs if logs.masks is None else np.hstack([logs.obs, logs.masks], dtype=np.float32)
 
 
 def describe(logs: Logs, states: np.ndarray) -> tuple[Columns, dict[str, np.ndarray]]:
@@ -135,9 +133,8 @@ class Learner(eqx.Module):
         going = now["has_next"] & ~now["terminated"]
         change = model.change(alone, context, now["change"])
         squares = jnp.square(now["change"] - change.mean)
-        surprise = (squares * jnp.exp(-2 * change.log_std) / 2 + change.log_std) * lax.stop_gradient(
-            jnp.exp(change.log_std)
-        )
+        surprise = squares * jnp.exp(-2 * change.log_std) / 2 + change.log_std
+        surprise *= lax.stop_gradient(jnp.exp(change.log_std))
         others = jnp.square(signals - now["signals"]).sum(-1)
         others += optax.sigmoid_binary_cross_entropy(end, now["terminated"] * 1.0)
         others += going * optax.softmax_cross_entropy_with_integer_labels(codes, batch.next["code"])

@@ -17,9 +17,11 @@ from jax import Array
 
 from .. import machine
 from ..algorithms import Budget, Spec, Transitions
+from ..algorithms.protocol import clipped_adam
 from ..data.sampling import Index, Random, Rows, Table
 from ..errors import DivergedError
 from ..nn import Architecture, precision
+from ..policies.learned import in_blocks
 from ..training.engine import MAX_CHUNK, Data, Engine
 from .logs import Logs
 
@@ -39,7 +41,7 @@ class Settings:
     def optimiser(self, scale: float = 1.0, **options: float) -> optax.GradientTransformation:
         """The rate is steady past halfway, so that a value which is still moving then is seen to move."""
         falling = optax.linear_schedule(scale * self.lr, scale * self.lr / 50, 0.4 * self.steps, int(0.6 * self.steps))
-        return optax.chain(optax.clip_by_global_norm(10.0), optax.adam(falling, **options))
+        return clipped_adam(falling, 10.0, **options)
 
     @property
     def layers(self) -> Architecture:
@@ -88,19 +90,17 @@ class Fit(NamedTuple):
         """`function(state, *arrays)`, with each of `rows` given to its own member."""
         owners = self.member_of[logs.episode[rows]]
         parts = [
-            in_blocks(function, state, *(x[owners == number] for x in arrays))
+            applied(function, state, *(x[owners == number] for x in arrays))
             for number, state in enumerate(self.states)
             if (owners == number).any()
         ]
         return np.concatenate(parts)[np.argsort(np.argsort(owners, kind="stable"))]
 
 
-def in_blocks(function: Callable[..., Any], state: Any, *arrays: np.ndarray) -> np.ndarray:
-    """`function` is compiled. Padding keeps it to a few shapes."""
-    count = len(arrays[0])
-    size = BLOCK if count > BLOCK // 8 else BLOCK // 8
-    places = (np.minimum(first + np.arange(size), count - 1) for first in range(0, count, size))
-    return np.concatenate([function(state, *(array[at] for array in arrays)) for at in places])[:count]
+def applied(function: Callable[..., Any], state: Any, *arrays: np.ndarray) -> np.ndarray:
+    """`function(state, *arrays)`. It is compiled, so it gets blocks of only two sizes."""
+    size = BLOCK if len(arrays[0]) > BLOCK // 8 else BLOCK // 8
+    return in_blocks(lambda block: function(state, *block), arrays, size)
 
 
 def fit(
@@ -129,7 +129,7 @@ def fit(
                 moved(chunk)
             loss = engine.validate(carry.state, seed, 1, unseen)["loss"] if stop_early else float(carry.totals["loss"])
             if not np.isfinite(loss):
-                raise DivergedError(f"{type(learner).__name__} diverged within {step:,} updates. Try a lower --lr.")
+                raise DivergedError(f"The fit diverged within {step:,} updates. Try a lower --lr.")
             if loss < least + OVERFITTED * max(abs(least), 0.1) or not stop_early:
                 least, kept = min(loss, least), jax.tree.map(np.array, carry.state)
             earlier = kept if share <= HALFWAY else earlier

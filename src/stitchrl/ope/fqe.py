@@ -17,7 +17,7 @@ from ..algorithms import Metrics, Spec, Trainable, static
 from ..nn.atoms import projection
 from .candidates import Candidates
 from .estimate import Estimate
-from .fitting import Settings, Step, Steps, fit, in_blocks
+from .fitting import Settings, Step, Steps, applied, fit
 from .heads import Heads
 from .logs import Logs
 
@@ -71,10 +71,8 @@ class Learner(eqx.Module):
             drawn, own = random.randint(key, known.shape, 1, self.horizon + 1), self.horizon - now["time"]
             left = jnp.where(known, jnp.where((jnp.arange(len(known)) % 2 == 0) & (own > 0), own, drawn), 1)
         whole = self.span(left)[:, None]
-        signal, rest = (
-            now["signals"] / whole,
-            self.discount * (~now["terminated"] * self.span(left - 1))[:, None] / whole,
-        )
+        signal = now["signals"] / whole
+        rest = self.discount * (~now["terminated"] * self.span(left - 1))[:, None] / whole
         following = self.outputs(state[1], batch.next_obs, left - 1, batch.next["actions"])
         if self.atoms == 1:
             target = jnp.clip(signal[:, None] + rest[:, None] * following[..., 0], *jnp.array(self.bounds))[..., None]
@@ -93,10 +91,8 @@ class FQE:
         self.shift = logged.mean(0) * (logs.horizon == 1 or not logs.terminated.any())
         self.scale = np.sqrt(np.square(logged - self.shift).mean(0)) + 1e-20
         signals = (logs.signals - self.shift) / self.scale
-        ends = (
-            np.minimum(signals[logs.dataset.logged].min(0), -1e-6),
-            np.maximum(signals[logs.dataset.logged].max(0), 1e-6),
-        )
+        seen = signals[logs.dataset.logged]
+        ends = np.minimum(seen.min(0), -1e-6), np.maximum(seen.max(0), 1e-6)
         shape = len(candidates.names), tuple(tuple(end.tolist()) for end in ends), atoms, logs.by_option
         self.learner = Learner(settings, *shape, 0 if logs.endless else logs.horizon, logs.discount)
         columns = {"signals": signals, "actions": self.actions, "time": logs.time, "weight": logs.outcome_weight}
@@ -112,7 +108,7 @@ class FQE:
     def _at_starts(self, states: list[Any], episodes: np.ndarray) -> np.ndarray:
         rows = self.logs.dataset.starts[episodes]
         inputs = self.logs.obs[rows], np.full(len(rows), self.logs.horizon), self.actions[rows]
-        return np.stack([in_blocks(self._values, state, *inputs) for state in states]).astype(float)
+        return np.stack([applied(self._values, state, *inputs) for state in states]).astype(float)
 
     def __call__(self, episodes: np.ndarray) -> tuple[Estimate, np.ndarray]:
         """And its value halfway through the fit."""

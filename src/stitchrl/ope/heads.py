@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..nn import MLP, Architecture, LayerNorm, Spec, static
-from ..nn.layers import gelu
+from ..nn.layers import beside, gelu
 
 
 class Heads(eqx.Module):
@@ -38,12 +38,10 @@ class Heads(eqx.Module):
         """`action` is `[rows, width]`, or `[rows, policies, width]`. The result has an axis of options, or of 1."""
         x = jnp.column_stack([obs, clock])
         if self.by_option or action.ndim == 2:
-            out = self._features(x if self.by_option else jnp.hstack([x, action])) @ self.weight.reshape(
-                len(self.weight), -1
-            )
+            shared = self._features(x if self.by_option else beside(x, action))
+            out = shared @ self.weight.reshape(len(self.weight), -1)
         else:
-            each = jnp.concatenate([jnp.broadcast_to(x, (action.shape[1], *x.shape)), action.swapaxes(0, 1)], axis=-1)
-            out = jnp.einsum("pbf,fpo->bpo", self._features(each), self.weight)
+            out = jnp.einsum("pbf,fpo->bpo", self._features(beside(x, action.swapaxes(0, 1))), self.weight)
         return (out.reshape(len(x), *self.bias.shape) + self.bias).reshape(len(x), len(self.bias), *self.shape)
 
     def _features(self, x: Array) -> Array:

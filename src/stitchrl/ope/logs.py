@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data.checks import locate
 from ..data.dataset import Dataset
-from ..data.spaces import Box, Discrete, image_fields, options_taken
+from ..data.spaces import MASK, Box, Discrete, image_fields, options_taken
 from ..data.tables.columns import matching
 from ..data.tables.read import PROBABILITY
 from ..errors import UserError
@@ -44,6 +44,7 @@ class Logs:
         deviation = np.where(np.isin(self.obs[:10_000], (0, 1)).all(0) | (deviation == 0), 1, deviation)
         self.units = Units(mean.astype(np.float32), (1 / deviation).astype(np.float32), self.space)  # type: ignore[arg-type]
         self.taken = self.encoded(dataset.actions)
+        self.masks = None if isinstance(self.space, Box) else dataset.extras.get(MASK)
 
     def _horizon(self) -> tuple[int, np.ndarray]:
         """And for each step, how many episodes a logged one stands for, since others were cut (Kaplan and Meier)."""

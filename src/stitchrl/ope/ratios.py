@@ -16,7 +16,7 @@ from jax import Array, random
 from ..algorithms import Metrics, Spec, Trainable, static
 from .candidates import Candidates
 from .estimate import Estimate
-from .fitting import Settings, Step, Steps, fit, in_blocks
+from .fitting import Settings, Step, Steps, applied, fit
 from .heads import Heads
 from .logs import Logs
 
@@ -102,7 +102,7 @@ class Ratios:
     def _sums(self, state: Any, rows: np.ndarray, firsts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each episode: the weighted signals, and what they are divided by."""
         logs, known = self.logs, self.known[rows, None, None]
-        zeta = known * in_blocks(self._ratio, state, logs.obs[rows], self.clock[rows], logs.taken[rows])[..., None]
+        zeta = known * applied(self._ratio, state, logs.obs[rows], self.clock[rows], logs.taken[rows])[..., None]
         zeta *= logs.endless | (logs.time[rows, None, None] < logs.horizon)
         sums = (zeta * logs.signals[rows, None] * logs.span, zeta if self.whole else known)
         return np.add.reduceat(sums[0], firsts, dtype=float), np.add.reduceat(sums[1], firsts, dtype=float) + 1e-30

@@ -54,10 +54,8 @@ class Simulation:
     def _play(self, members: list[Any], starts: np.ndarray) -> np.ndarray:
         """The returns, as `[members, starts, policies, signals]`. An episode carries its chance of still going on."""
         logs, names, rows = self.logs, self.candidates.names, len(members) * len(starts)
-        policies, lead = (
-            [in_blocks_of(x, rows) for x in self.candidates.policies],
-            (len(names), len(members), len(starts)),
-        )
+        policies = [in_blocks_of(x, rows) for x in self.candidates.policies]
+        lead = len(names), len(members), len(starts)
         states = np.broadcast_to(self.states[starts], (*lead, self.states.shape[1]))
         weight, totals, signals = np.ones(lead), np.zeros((*lead, len(self.shift))), np.zeros((*lead, 1), np.float32)
         memories, layout = [policy.start(rows) for policy in policies], Layout(logs.dataset.fields)

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property, partial, wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -34,6 +34,7 @@ LEAST_SIZE, FEWEST_STEPS = 30, 200  # Effective episodes, and updates.
 SETTLED = 0.2  # The most that a value may move in the second half of the fit, as a share of the values' spread.
 LEARNED_RATIOS = (-6, 2)  # DOPE's limits on a step's log ratio, where the logging density is a learned one.
 Progress = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def usual_steps(logs: Logs) -> int:
@@ -56,26 +57,39 @@ def require_densities(candidates: Candidates, estimator: str) -> None:
         )
 
 
+def _once(method: Method) -> Method:
+    """A study keeps what this gives for each name and each array of episodes."""
+
+    @wraps(method)
+    def remembered(study: "Study", *arguments: Any) -> Any:
+        key = method.__name__, *(x.tobytes() if isinstance(x, np.ndarray) else x for x in arguments)
+        if key not in study.found:
+            study.found[key] = method(study, *arguments)
+        return study.found[key]
+
+    return cast(Method, remembered)
+
+
 class Study:
     def __init__(self, logs: Logs, candidates: Candidates, settings: Settings, progress: Progress) -> None:
         self.logs, self.candidates, self.settings, self.progress = logs, candidates, settings, progress
-        self._fitted: dict[str, Any] = {}
-        self._estimates: dict[tuple[str, bytes], Estimate] = {}
+        self.found: dict[tuple[Any, ...], Any] = {}
 
+    @_once
     def fitted(self, name: str) -> Any:
-        if name not in self._fitted:
-            with self.progress(name, self.settings.steps * self.settings.members) as moved:
-                self._fitted[name] = FITTED[name](self.logs, self.candidates, self.settings, moved)
-        return self._fitted[name]
+        with self.progress(name, self.settings.steps * self.settings.members) as moved:
+            return FITTED[name](self.logs, self.candidates, self.settings, moved)
 
     @cached_property
     def behaviour(self) -> Behaviour:
         with self.progress("the logging policy", min(self.settings.steps, MOST_STEPS) * self.settings.members) as moved:
             return Behaviour(self.logs, self.settings, moved)
 
+    @_once
     def logged(self, episodes: np.ndarray) -> Estimate:
         return Weights(self.logs, episodes).normalised(self.logs.signals[self.logs.rows_in(episodes), None])
 
+    @_once
     def weights(self, episodes: np.ndarray) -> Weights:
         """Those of a policy with no density mean nothing."""
         logs, rows = self.logs, self.logs.rows_in(episodes)
@@ -85,11 +99,10 @@ class Study:
         ratios = own - self.behaviour.log_probability(rows)
         return Weights(logs, episodes, ratios.clip(*LEARNED_RATIOS) if isinstance(logs.space, Box) else ratios)
 
+    @_once
     def estimate(self, name: str, episodes: np.ndarray) -> Estimate:
-        """From the starts of these episodes."""
-        if (key := (name, episodes.tobytes())) not in self._estimates:
-            self._estimates[key] = (self._weighted if name in WEIGHTED else self._from_fit)(name, episodes)
-        return self._estimates[key]
+        """From the starts of these episodes. A weighted estimator is for candidates that pass `require_densities`."""
+        return (self._weighted if name in WEIGHTED else self._from_fit)(name, episodes)
 
     def _from_fit(self, name: str, episodes: np.ndarray) -> Estimate:
         (estimate, earlier), logged = self.fitted(name)(episodes), self.logged(episodes)
@@ -99,7 +112,6 @@ class Study:
         return estimate.troubled(np.abs(estimate.value - earlier)[:, 0] > allowed, f"{name} was still moving")
 
     def _weighted(self, name: str, episodes: np.ndarray) -> Estimate:
-        require_densities(self.candidates, name)
         weights, rows = self.weights(episodes), self.logs.rows_in(episodes)
         if name == "dr":
             starts, errors = self.fitted("fqe").residuals(rows)

@@ -23,7 +23,7 @@ class Hierarchy(Controller):
     looseness: Array  # It multiplies the temperature.
     # These do not act, and are kept to be looked at.
     models: tuple[Outcomes, ...]
-    scales: Array  # Of each model's outputs: the size of a change in place, and in the picture.
+    scales: Array  # Of each model's outputs: the size of a change in place, of one in the picture, and of a bounty.
     mask: InverseMask | None
 
     periods: tuple[int, ...] = static()  # The frames in one step of each level.
@@ -41,11 +41,9 @@ class Hierarchy(Controller):
 
     def clock(self, level: int, age: Array) -> Array:
         """How far the interval of the level above has got. `age` is the frames since the top level last chose."""
-        return (
-            0 * age
-            if level + 1 == len(self.levels)
-            else _remainder(age, self.periods[level + 1]) / self.periods[level + 1]
-        )
+        if level + 1 == len(self.levels):
+            return 0 * age
+        return _remainder(age, self.periods[level + 1]) / self.periods[level + 1]
 
     def start(self) -> Arrays:
         return {"hierarchy.age": jnp.zeros(()), "hierarchy.skills": jnp.zeros(len(self.levels))}

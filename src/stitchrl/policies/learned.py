@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import equinox as eqx
@@ -14,6 +14,7 @@ from jax import Array, random
 
 from ..data.spaces import ActionSpace, Box, Discrete, Fields, MultiDiscrete
 from ..errors import UserError
+from ..nn import static
 from ..nn.registry import saveable
 from .base import Extras, Memory, Policy, View
 from .controllers import Controller
@@ -33,10 +34,9 @@ class Units(eqx.Module):
 
     obs_shift: Array
     obs_scale: Array
-    actions: ActionSpace = eqx.field(static=True)
-
-    history: int = eqx.field(default=0, static=True)  # Earlier steps that come with each observation.
-    max_change: tuple[float, ...] = eqx.field(default=(), static=True)  # Of each action in a step, in the user's units.
+    actions: ActionSpace = static()
+    history: int = static(0)  # Earlier steps that come with each observation.
+    max_change: tuple[float, ...] = static(())  # Of each action in a step, in the user's units.
 
     def obs(self, raw: Array) -> Array:
         """With a history, `raw` has the observations, oldest first, the earlier actions, and which of them exist."""
@@ -129,35 +129,32 @@ class LearnedPolicy(Policy):
         mask = None if view.mask is None or isinstance(self.actions, Box) else np.asarray(view.mask, bool)
         if mask is not None and mask.shape != (len(obs), self.actions.size):
             raise UserError(f"A mask for {self.actions} has {self.actions.size} entries, not shape {mask.shape[1:]}.")
-        return _in_blocks(self._step, (memory, View(obs, goal, reward, mask, view.taken), keys), self.block)
+        return in_blocks(self._step, (memory, View(obs, goal, reward, mask, view.taken), keys), self.block)
 
     def distance(self, obs: np.ndarray, goals: np.ndarray) -> np.ndarray:
         """The learned number of steps from each of `obs` to its own goal. Both are `[rows, width]` float32."""
-        return _in_blocks(lambda pairs: self._distance(*pairs), (obs, goals))
+        return in_blocks(lambda pairs: self._distance(*pairs), (obs, goals))
 
     def distances(self, obs: np.ndarray, goals: np.ndarray) -> np.ndarray:
         """The same from each of `obs` to each of `goals`."""
 
         def to_each_goal(rows: np.ndarray) -> np.ndarray:
             # The inputs are not broadcast here, so that a network with separate encoders runs each only once.
-            return _in_blocks(lambda columns: self._distance(rows[None], columns[:, None]), goals, PAIRS // BLOCK).T
+            return in_blocks(lambda columns: self._distance(rows[None], columns[:, None]), goals, PAIRS // BLOCK).T
 
-        return _in_blocks(to_each_goal, obs)
+        return in_blocks(to_each_goal, obs)
 
     @cached_property
     def _step(self) -> Callable[..., Any]:
-        return _bind(
-            _explain if self.explains else act,
-            self.controller,
-            self.units,
-            np.float32(self.temperature),
-            np.float32(self.noise),
-        )
+        temperature, noise = np.float32(self.temperature), np.float32(self.noise)
+        return _bind(_explain if self.explains else act, self.controller, self.units, temperature, noise)
 
     @cached_property
     def _distance(self) -> Callable[..., Any]:
         if self.steps_between is None:
-            raise UserError("This policy has no learned goal distance. Those of gcivl, gciql, qrl, crl and hiql do.")
+            raise UserError(
+                "This policy has no learned goal distance. Those of gcivl, gciql, qrl, crl, hiql and saw do."
+            )
         return _bind(_distance, self.steps_between, self.units)
 
 
@@ -166,8 +163,7 @@ def act(controller: Controller, units: Units, temperature: Any, noise: Any, inpu
     return jax.vmap(lambda *one: act_once(controller, units, temperature, noise, *one, explains))(*inputs)  # type: ignore[call-arg]
 
 
-def _explain(*arguments: Any) -> Any:
-    return act(*arguments, explains=True)  # type: ignore[misc]
+_explain = partial(act, explains=True)  # One object, so that it is compiled once.
 
 
 def act_once(
@@ -189,10 +185,8 @@ def act_once(
     past, space, raw = {name: memory[name] for name in units.start()}, units.actions, view.obs
     if units.history:
         seen = jnp.vstack([jnp.where(past["past.known"][-1] > 0, past["past.obs"], raw), raw])
-        raw, past["past.obs"] = (
-            jnp.concatenate([seen.ravel(), past["past.actions"].ravel(), past["past.known"]]),
-            seen[1:],
-        )
+        raw = jnp.concatenate([seen.ravel(), past["past.actions"].ravel(), past["past.known"]])
+        past["past.obs"] = seen[1:]
     view = view._replace(obs=units.obs(raw), goal=None if view.goal is None else units.goal(view.goal))
     action, memory, extras = controller.step({k: x for k, x in memory.items() if k not in past}, view, key, temperature)
     if isinstance(space, Box):
@@ -241,10 +235,10 @@ def _bind(function: Callable[..., Any], *networks: Any) -> Callable[..., Any]:
     return lambda *inputs: _compiled(function, structure, arrays, *inputs)
 
 
-def _in_blocks(function: Callable[[Any], Any], tree: Any, size: int = BLOCK) -> Any:
+def in_blocks(function: Callable[[Any], Any], tree: Any, size: int = BLOCK) -> Any:
+    """`function(tree)`, on `size` rows at a time. The last block is padded, so that it needs no shape of its own."""
     arrays, structure = jax.tree.flatten(tree)
     count = len(arrays[0])
-    padded = [array[np.minimum(np.arange(-(-count // size) * size), count - 1)] for array in arrays]
-    blocks = ([array[first : first + size] for array in padded] for first in range(0, count, size))
-    results = [function(jax.tree.unflatten(structure, block)) for block in blocks]
+    blocks = (np.minimum(first + np.arange(size), count - 1) for first in range(0, count, size))
+    results = [function(jax.tree.unflatten(structure, [array[rows] for array in arrays])) for rows in blocks]
     return jax.tree.map(lambda *parts: np.concatenate([np.asarray(part) for part in parts])[:count], *results)

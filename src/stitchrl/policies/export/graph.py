@@ -15,13 +15,8 @@ from jax.extend import core
 
 from ...errors import UserError, require
 
-ELEMENTWISE = {
-    name.lower(): name for name in ("Add", "Sub", "Mul", "Div", "Neg", "Max", "Min", "Exp", "Log", "Tanh", "Erf")
-}
-ELEMENTWISE |= {
-    name.lower(): name for name in ("Sqrt", "Abs", "Sign", "Floor", "Ceil", "Sin", "Cos", "Pow", "And", "Or", "Not")
-}
-ELEMENTWISE |= {
+NAMED_ALIKE = "Add Sub Mul Div Neg Max Min Exp Log Tanh Erf Sqrt Abs Sign Floor Ceil Sin Cos Pow And Or Not"
+ELEMENTWISE = {name.lower(): name for name in NAMED_ALIKE.split()} | {
     "logistic": "Sigmoid",
     "eq": "Equal",
     "lt": "Less",
@@ -244,10 +239,8 @@ def _dot_general(g: Graph, out: Any, x: Any, y: Any, dimension_numbers: Any, **_
 
 
 def _conv_general_dilated(g: Graph, out: Any, x: Tensor, kernel: Any, **options: Any) -> str:
-    (x_order, kernel_order, out_order), (before, after) = (
-        options["dimension_numbers"],
-        zip(*options["padding"], strict=True),
-    )
+    x_order, kernel_order, out_order = options["dimension_numbers"]
+    before, after = zip(*options["padding"], strict=True)
     if isinstance(kernel, Tensor) or max(options["lhs_dilation"]) > 1:
         raise UserError("The policy cannot be exported: it has a transposed convolution, or one whose kernel varies.")
     images = g.node("Reshape", _transpose(g, out, x, x_order), [-1, *(x.shape[axis] for axis in x_order[1:])])

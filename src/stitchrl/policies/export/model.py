@@ -100,11 +100,8 @@ class _Model(Graph):
                 shape = columns.shape * (field.kind == "list")
                 value = Tensor(self.node("Gather", action, columns.reshape(shape), axis=1), shape, action.dtype)
             self.give(f"recommended_{field.name}", value)
-        for name, x in {
-            "action": None if self.schema else action,
-            "probabilities": chances,
-            "next_memory": after,
-        }.items():
+        outputs = {"action": None if self.schema else action, "probabilities": chances, "next_memory": after}
+        for name, x in outputs.items():
             if x is not None:
                 self.give(name, x)
         return self._finish()
@@ -128,11 +125,8 @@ class _Model(Graph):
         model = helper.make_model(
             graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="stitchrl", producer_version=__version__
         )
-        labels = (
-            {field.name: field.labels for field in (*self.schema.observations, *self.schema.actions) if field.labels}
-            if self.schema
-            else {}
-        )
+        fields = (*self.schema.observations, *self.schema.actions) if self.schema else ()
+        labels = {field.name: field.labels for field in fields if field.labels}
         helper.set_model_props(model, {"labels": json.dumps(labels)})
         self.onnx.checker.check_model(model)
         return model
