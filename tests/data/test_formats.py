@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 import gymnasium
+import h5py
 import minari
 import numpy as np
 import pytest
@@ -190,3 +191,41 @@ def test_a_minari_id_is_found_in_minaris_own_folder(monkeypatch, tmp_path):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "root"))
     assert stitchrl.load_dataset("team/task-v0").steps == 60
     assert json.loads(Path("root/team/task-v0/data/metadata.json").read_text())["total_episodes"] == 3
+
+
+def test_many_episodes_are_cached_however_small_and_stay_editable(monkeypatch, tmp_path):
+    monkeypatch.setenv("STITCHRL_HOME", str(tmp_path / "home"))
+    stitchrl.convert_dataset(save_hdf5("x.hdf5", table()), path := Path("x-v0"))
+    direct = io.read(path)
+    monkeypatch.setattr(cache, "MIN_EPISODES", 3)
+    io.read(path)
+    monkeypatch.setattr(io.minari, "read", None)
+    again = io.read(path)
+    assert_same(again, direct)
+    assert (again.metadata, again.provenance) == (direct.metadata, direct.provenance)
+    again.rewards[:] = 0
+    assert io.read(path).returns.tolist() == [20] * 3
+
+
+@pytest.mark.parametrize("source", ["gone.hdf5", "."])
+def test_a_virtual_array_is_read_only_from_its_own_file(source):
+    with h5py.File(save_hdf5("x.hdf5", table(rewards=None, paid=np.ones(60))), "a") as file:
+        layout = h5py.VirtualLayout((60,), float)
+        layout[:] = h5py.VirtualSource(source, "paid", (60,))
+        file.create_virtual_dataset("rewards", layout)
+    if source == ".":
+        assert stitchrl.load_dataset("x.hdf5").returns.tolist() == [20] * 3
+    else:
+        with pytest.raises(stitchrl.UserError, match="'rewards' keeps its values in another file"):
+            stitchrl.load_dataset("x.hdf5")
+
+
+def test_a_share_of_a_replay_is_handed_on_without_reading_the_rest(monkeypatch):
+    frames, flags = np.ones((40, 8, 8), np.uint8), np.ones(2, bool)
+    io.write(
+        Dataset(frames, np.zeros(40, int), np.array([20, 40]), flags, ~flags, np.ones(40)), Path("x"), "dqn-replay"
+    )
+    whole, half = map(stitchrl.load_dataset, ("x", "x@50%"))
+    assert stitchrl.load_dataset(whole).provenance == whole.provenance
+    monkeypatch.setattr(io.dqn_replay, "read", None)
+    assert stitchrl.load_dataset(half).steps == 20

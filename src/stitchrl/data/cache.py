@@ -18,6 +18,7 @@ from .dataset import Dataset, Provenance
 from .formats.table import observations_in, under
 
 MIN_BYTES = 1 << 26
+MIN_EPISODES = 1000  # From a format that stores each apart, this many take longer to read than MIN_BYTES in one piece.
 READERS_VERSION = 2  # Raise it when a reader changes what it makes of a file.
 PER_EPISODE = ("ends", "terminated", "truncated")
 
@@ -73,8 +74,10 @@ def cached(key: str, read: Callable[[Scratch], Dataset]) -> Dataset:
     scratch = Scratch(folder.with_name(f"{files.PARTIAL}{uuid.uuid4().hex}"))
     try:
         dataset = read(scratch)
-        if sum(array.nbytes for array in dataset.arrays().values()) >= MIN_BYTES and not dataset.validation:
-            with suppress(OSError, ValueError, EOFError):  # A full or read-only disk costs time, not the run.
+        many = dataset.episodes >= MIN_EPISODES and dataset.provenance.format not in ("ogbench", "d4rl")
+        if (many or _is_big(dataset.arrays())) and not dataset.validation:
+            # A full or read-only disk, or metadata that JSON cannot hold, costs time and not the run.
+            with suppress(OSError, ValueError, EOFError, TypeError):
                 _store(dataset, folder)
             with suppress(OSError, ValueError, EOFError):  # Another process may have stored it first.
                 return _load(folder)
@@ -89,6 +92,10 @@ def file_behind(array: np.ndarray) -> np.memmap | None:
     if not isinstance(mapped, np.memmap) or (mapped.shape, mapped.dtype) != (array.shape, array.dtype):
         return None
     return mapped if array.flags.c_contiguous and Path(str(mapped.filename)).exists() else None
+
+
+def _is_big(arrays: dict[str, np.ndarray]) -> bool:
+    return sum(array.nbytes for key, array in arrays.items() if key not in PER_EPISODE) >= MIN_BYTES
 
 
 def _store(dataset: Dataset, folder: Path) -> None:
@@ -112,6 +119,8 @@ def _store(dataset: Dataset, folder: Path) -> None:
 def _load(folder: Path) -> Dataset:
     index = json.loads((folder / "index.json").read_text())
     arrays = {key: np.asarray(np.load(folder / f"{i}.npy", mmap_mode="r")) for i, key in enumerate(index["keys"])}
+    if not _is_big(arrays):  # They can then be edited, like those of any other small dataset.
+        arrays = {key: array.copy() for key, array in arrays.items()}
     return Dataset(
         observations_in(arrays),
         arrays["actions"],

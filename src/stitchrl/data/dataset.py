@@ -105,12 +105,14 @@ class Dataset:
         rewards = {} if self.rewards is None else {"rewards": self.rewards}
         return leaves({"observations": self.observations, "actions": self.actions, **rewards, "infos": self.extras})
 
+    def shapes(self) -> Fields:
+        """Of one row of each array."""
+        return {key: array.shape[1:] for key, array in self.arrays().items()}
+
     def row(self, index: Any) -> dict[str, Any]:
         """One row, or an array of them, by key: `observations`, `actions`, any `rewards`, and each of the extras."""
         others = self.extras | {"actions": self.actions} | ({} if self.rewards is None else {"rewards": self.rewards})
-        return {key: array[index] for key, array in others.items()} | {
-            "observations": rows_of(self.observations, index)
-        }
+        return {key: rows_of(x, index) for key, x in (others | {"observations": self.observations}).items()}
 
     def digest(self) -> str:
         """The SHA-256 of the arrays."""
@@ -163,7 +165,8 @@ class Dataset:
     def action_range(self) -> tuple[np.ndarray, np.ndarray]:
         """The least and greatest logged value of each action column."""
         table = self.actions.reshape(len(self.actions), -1)
-        parts = (table[rows][self.logged[rows]] for rows in blocks(table))
+        # NumPy is slow to reduce many short rows, so each column is made contiguous.
+        parts = (np.asfortranarray(table[rows].compress(self.logged[rows], 0)) for rows in blocks(table))
         extremes = np.array([(part.min(0), part.max(0)) for part in parts if len(part)])
         return extremes[:, 0].min(0), extremes[:, 1].max(0)
 
@@ -171,14 +174,14 @@ class Dataset:
     def action_space(self) -> ActionSpace:
         """The declared space. Failing that, ±1 if the actions fit in it and are no table's, or else their range."""
         declared = self.metadata.get("action_space", {})
-        low, high = self.action_range
         if declared.get("type") in ("Discrete", "MultiDiscrete"):
             return discrete(declared.get("n") or declared["nvec"], declared.get("start", 0))
         if declared.get("type") == "Box":
             bounds = np.ravel(declared["low"]).astype(float), np.ravel(declared["high"]).astype(float)
             if np.isfinite(bounds).all():
                 return Box(tuple(bounds[0].tolist()), tuple(bounds[1].tolist()))
-        elif self.actions.dtype.kind != "f":
+        low, high = self.action_range
+        if declared.get("type") != "Box" and self.actions.dtype.kind != "f":
             start = np.minimum(low.astype(int), 0)
             counts = high.astype(int) - start + 1
             if len(low) == 1 and MASK in self.extras:  # It also counts the actions that were never taken.

@@ -57,11 +57,8 @@ def read_shards(shards: Sequence[Path], path: Path) -> Dataset:
     """TFRecords, which `path` stands for."""
     with reporting_damage(path):
         sha256 = checksum(*shards)
-        return _from(
-            cached(f"{sha256}-{checksum(*shards[0].parent.glob('features.json'))[:8]}", lambda _: rlds.read(shards)),
-            path,
-            sha256,
-        )
+        features = checksum(*shards[0].parent.glob("features.json"))
+        return _from(cached(f"{sha256}-{features[:8]}", lambda _: rlds.read(shards)), path, sha256)
 
 
 def _from(dataset: Dataset, path: Path, sha256: str) -> Dataset:
@@ -93,7 +90,7 @@ def _read_one(path: Path, share: float | None = None, picture: tuple[int, ...] |
     elif share is not None:
         raise UserError(f"Only a DQN replay can be read in part, and {path} is not one.")
     elif folder := minari.data_folder(path):
-        reader, path = (lambda _: minari.read(path)), folder
+        reader, path = (lambda _: minari.read(folder)), folder
     elif path.is_dir():
         raise UserError(f"{path} is not a Minari dataset, a DQN replay, or a folder of tables or TFRecords.")
     elif not path.stat().st_size:

@@ -141,6 +141,8 @@ def _adopt(dataset: Dataset) -> Dataset:
     check_layout(dataset)
     origin, digest = dataset.provenance, dataset.digest()
     stored = origin.path and origin.format != "table" and Path(origin.path).exists()
+    if stored and origin.format == "dqn-replay":  # Its path stands for all of it, which may be a hundred times more.
+        stored = io.checksum(Path(origin.path)) == origin.sha256
     if not (stored and datasets.open_dataset(origin.path).digest() == digest):
         origin = replace(origin, source="generate" if origin.recipe else "file", path="", sha256=digest)
     return replace(dataset, provenance=origin, validation=dataset.validation and _adopt(dataset.validation))

@@ -19,7 +19,7 @@ def read(file: h5py.File, where: str) -> Dataset:
     for i in range(count):
         keys = {f"observations{field}": f"observations_{i}{field}" for field in fields}
         keys |= {name: f"{name}_{i}" for name in ("actions", "rewards")}
-        require_keys(where, arrays, [key for key in (*keys.values(), f"terminated_{i}") if key not in arrays])
+        require_keys(where, arrays, (*keys.values(), f"terminated_{i}"))
         check_table(where, {key: arrays[key] for key in keys.values()})
         for name, key in keys.items():
             parts.setdefault(name, []).append(arrays.pop(key))

@@ -136,15 +136,10 @@ def rename_aliases(arrays: dict[str, np.ndarray]) -> bool:
     before = list(arrays)
     for own, others in ALIASES.items():
         groups = {key.partition("/")[0].lower(): key.partition("/")[0] for key in arrays}
-        if own not in groups.values() and (
-            found := next((groups[x] for x in (own, *others.split()) if x in groups), None)
-        ):
-            arrays.update(
-                {
-                    f"{own}/{name}".rstrip("/"): arrays.pop(f"{found}/{name}".rstrip("/"))
-                    for name in under(found, arrays)
-                }
-            )
+        found = next((groups[name] for name in (own, *others.split()) if name in groups), None)
+        if found and own not in groups.values():
+            for key in [key for key in arrays if key.partition("/")[0] == found]:
+                arrays[own + key.removeprefix(found)] = arrays.pop(key)
     return list(arrays) != before
 
 
@@ -174,7 +169,7 @@ def write(dataset: Dataset, path: Path) -> None:
     with h5py.File(path, "w") as file:
         file.attrs[NOTE] = json.dumps(note)
         for key, array in dataset.arrays().items():
-            write_hdf5(file, {key: array[logged]})
+            write_hdf5(file, {key: array[logged] if dataset.final_observations else array})
         if dataset.rewards is None:  # D4RL's own loader insists on the key.
             file["rewards"] = np.zeros(dataset.steps, np.float32)
         for key, per_episode in (("terminals", dataset.terminated), ("timeouts", dataset.truncated)):

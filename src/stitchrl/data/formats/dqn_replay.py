@@ -83,12 +83,11 @@ def read(folder: Path, scratch: Scratch, share: float = 1.0) -> Dataset:
     if not 0 < share <= 1:
         raise UserError(f"A share of {folder} must be above 0% and at most 100%, not {share:.1%}.")
     parts = {number: _steps(folder, number, share) for number in _checkpoints(folder)}
-    with _frames(_file(folder, "observation", min(parts))) as (_, (_, *size)):
-        steps = {key: np.concatenate([part[key] for part in parts.values()]) for key in parts[min(parts)]}
-    terminal, sizes = (
-        flags(str(folder), "terminal", steps["terminal"]),
-        [len(part["action"]) for part in parts.values()],
-    )
+    with _frames(_file(folder, "observation", min(parts))) as (_, shape):
+        size = shape[1:]
+    steps = {key: np.concatenate([part[key] for part in parts.values()]) for key in parts[min(parts)]}
+    terminal = flags(str(folder), "terminal", steps["terminal"])
+    sizes = [len(part["action"]) for part in parts.values()]
     last = terminal.copy()
     last[np.cumsum(sizes) - 1] = True
     early = np.convolve(np.append(True, last), np.ones(PADDING))[: len(last)] > 0  # Where padding may be.

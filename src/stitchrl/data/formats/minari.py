@@ -87,7 +87,7 @@ def read(folder: Path) -> Dataset:
                 padding = np.broadcast_to(np.asarray(last_step.get(key, 0), array.dtype), (1, *array.shape[1:]))
                 array = np.concatenate([array, padding])
             parts.setdefault(key, []).append(array[: sizes[-1]])
-        metadata["episodes"].append({k: v for k, v in attributes.items() if k not in ("id", "total_steps")})
+        metadata["episodes"].append(attributes)
 
     joined = {}
     for key in list(parts):

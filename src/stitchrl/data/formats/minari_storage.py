@@ -18,6 +18,7 @@ from .table import plain, read_hdf5, write_hdf5
 
 Episode = tuple[dict[str, np.ndarray], dict[str, Any]]
 Spaces = dict[str, dict[str, Any]]  # Minari's description of each leaf space, by its key in an episode.
+COUNTS = ("id", "total_steps")  # Attributes that follow from an episode's place and arrays.
 PER_STEP = ("actions", "rewards", "terminations", "truncations")  # These have one row fewer than the observations.
 
 
@@ -25,16 +26,18 @@ def read(folder: Path, storage: str, count: int, spaces: Spaces) -> Iterator[Epi
     if storage != "hdf5":
         yield from (_read_arrow(folder / str(index), storage, spaces) for index in range(count))
         return
-    with h5py.File(folder / "main_data.hdf5", "r") as file:
+    images = {key: space["shape"] for key, space in spaces.items() if _is_image(space)}
+    with h5py.File(path := folder / "main_data.hdf5", "r") as file:
         if len(file) != count:
-            raise UserError(f"{file.filename} holds {len(file)} episodes, but metadata.json says {count}.")
+            raise UserError(f"{path} holds {len(file)} episodes, but metadata.json says {count}.")
         for index in range(count):
             group = file[f"episode_{index}"]
-            arrays = {key.replace("/_index_", "/"): array for key, array in read_hdf5(file.filename, group).items()}
-            for key, space in spaces.items():
-                if key in arrays and _is_image(space) and list(arrays[key].shape[1:]) != space["shape"]:
+            arrays = {key.replace("/_index_", "/"): array for key, array in read_hdf5(str(path), group).items()}
+            for key, shape in images.items():
+                if key in arrays and list(arrays[key].shape[1:]) != shape:
                     arrays[key] = _decode_jpeg(frame.tobytes() for frame in arrays[key])
-            yield arrays, nest({key: plain(value) for key, value in group.attrs.items()})
+            attributes = group.attrs
+            yield arrays, nest({key: plain(attributes[key]) for key in attributes if key not in COUNTS})
 
 
 def write(folder: Path, storage: str, episodes: Iterable[Episode], tuples: set[str]) -> None:
@@ -69,8 +72,11 @@ def _pyarrow(module: str = "") -> ModuleType:
 
 def _read_arrow(folder: Path, storage: str, spaces: Spaces) -> Episode:
     types = _pyarrow().types
-    reader = _pyarrow(".parquet" if storage == "parquet" else ".feather")
-    table = reader.read_table(folder / f"part-0.{storage}", use_threads=False)
+    if storage == "parquet":  # `read_table` would set up a scan of many files for each episode.
+        with _pyarrow(".parquet").ParquetFile(folder / "part-0.parquet", pre_buffer=False) as file:
+            table = file.read(use_threads=False)
+    else:
+        table = _pyarrow(".feather").read_table(folder / "part-0.arrow", use_threads=False)
     arrays = {}
 
     def decode(key: str, field: Any, values: Any) -> None:
@@ -90,7 +96,8 @@ def _read_arrow(folder: Path, storage: str, spaces: Spaces) -> Episode:
     for field in table.schema:
         decode(field.name, field, table[field.name].combine_chunks())
     unpadded = {key: array[:-1] if key.partition("/")[0] in PER_STEP else array for key, array in arrays.items()}
-    return unpadded, json.loads((folder / "metadata.json").read_text())
+    attributes = json.loads((folder / "metadata.json").read_bytes())
+    return unpadded, {key: value for key, value in attributes.items() if key not in COUNTS}
 
 
 def _write_arrow(folder: Path, storage: str, episode: Episode) -> None:

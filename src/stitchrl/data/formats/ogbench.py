@@ -25,6 +25,8 @@ def read(path: Path, scratch: Scratch) -> Dataset:
             key = entry.filename.removesuffix(".npy")
             try:
                 with archive.open(entry) as stream:
+                    if entry.compress_type == zipfile.ZIP_DEFLATED:  # The same format, inflated faster.
+                        stream._decompressor = isal_zlib.decompressobj(-15)  # type: ignore[attr-defined]
                     arrays[key] = scratch.unpack(stream, entry.file_size)
             except UserError:
                 raise
@@ -75,6 +77,7 @@ def write(dataset: Dataset, path: Path) -> None:
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for key, array in arrays.items():
             with archive.open(f"{key}.npy", "w", force_zip64=True) as entry:
-                if array.dtype == np.uint8:  # The same format, several times as fast. Images are most of the time.
+                # The same format, several times as fast. Regenerated states keep zlib's bytes: runs know them by hash.
+                if array.dtype == np.uint8 or not dataset.provenance.recipe:
                     entry._compressor = isal_zlib.compressobj(1, wbits=-15)  # type: ignore[attr-defined]
                 np.lib.format.write_array(entry, array, allow_pickle=False)

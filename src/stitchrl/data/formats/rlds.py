@@ -64,19 +64,19 @@ def _split(shards: Sequence[Path]) -> Dataset:
     features = shards[0].with_name("features.json")
     tensors = dict(_described(json.loads(features.read_bytes()))) if features.exists() else {}
     parts, about, padded, size, texts = list[Dataset](), [], True, 0, set[str]()
+    room = machine.memory() / 3
     for shard in shards:
         for number, example in enumerate(tfrecord.examples(shard)):
             where = f"{shard}, record {number}"
             steps, facts = _steps(where, example, tensors)
             texts |= {key for key in facts if key.startswith("steps/")}
             part, ends_in_padding = _episode(where, steps, raw="steps/action" not in "".join(example))
-            layouts = ([(key, x.shape[1:]) for key, x in one.arrays().items()] for one in (part, (*parts[:1], part)[0]))
-            if next(layouts) != next(layouts):
+            if parts and part.shapes() != parts[0].shapes():
                 raise UserError(f"{where} does not hold the same features, of the same shapes, as the first record.")
             parts.append(part)
             about.append(facts)
             padded, size = padded and ends_in_padding, size + sum(array.nbytes for array in part.arrays().values())
-            if size > machine.memory() / 3:
+            if size > room:
                 raise UserError(f"At {where}, the episodes fill a third of the memory, the limit. Give fewer shards.")
     if not parts:
         raise UserError(f"{shards[0]} holds no episodes. Download or export it again.")
@@ -84,20 +84,11 @@ def _split(shards: Sequence[Path]) -> Dataset:
     if padded:
         dataset.actions[dataset.ends - 1] = 0
     if texts:
-        notes.append(
-            Problem(
-                min(texts),
-                0,
-                dataset.steps,
-                f"{', '.join(map(repr, sorted(texts)))}: text, which is kept with each episode and not trained on.",
-            )
-        )
+        text = f"{', '.join(map(repr, sorted(texts)))}: text, which is kept with each episode and not trained on."
+        notes.append(Problem(min(texts), 0, dataset.steps, text))
     if (total := re.search(r"-of-(\d+)$", shards[0].name)) and 1 < len(shards) < int(total[1]):
-        notes.append(
-            Problem(
-                "shards", 0, int(total[1]) - len(shards), f"only {len(shards)} of its {int(total[1])} shards are read."
-            )
-        )
+        text = f"only {len(shards)} of its {int(total[1])} shards are read."
+        notes.append(Problem("shards", 0, int(total[1]) - len(shards), text))
     metadata = {"episodes": about} | ({"notes": list(map(asdict, notes))} if notes else {})
     return replace(dataset, final_observations=padded, metadata=metadata, provenance=provenance({}, "rlds"))
 
@@ -180,19 +171,14 @@ def _episode(where: str, steps: Arrays, raw: bool) -> tuple[Dataset, bool]:
         raise UserError(
             f"{where} has no {'action' if observations else 'observation'} in numbers. It has {', '.join(steps)}."
         )
-    rows, taken, rewards = (
-        check_table(where, steps),
-        actions[""] if "" in actions else flatten(actions),
-        steps.get("reward"),
-    )
+    rows, rewards = check_table(where, steps), steps.get("reward")
+    taken = actions[""] if "" in actions else flatten(actions)
     discounts, flagged = steps.get("discount", np.ones(rows)), steps.get("is_last", np.zeros(rows))[-1].any()
     if control := raw and "step_type" in steps and rows > 1 and rewards is not None:
         # Whole episodes log a reward a row late.
         late = rows > 2 and steps["step_type"][0] == 0 and steps["step_type"][-1] == 2
-        rewards, discounts = (
-            np.append(rewards[1:] if late else rewards[:-1], np.float32(0)),
-            discounts[: None if late else -1],
-        )
+        rewards = np.append(rewards[1:] if late else rewards[:-1], np.float32(0))
+        discounts = discounts if late else discounts[:-1]
     terminal = discounts[-1] == 0 if raw else steps.get("is_terminal", np.zeros(rows))[-1]
     terminated = np.array(terminal, bool).reshape(1)
     padded = control or bool(
@@ -201,12 +187,5 @@ def _episode(where: str, steps: Arrays, raw: bool) -> tuple[Dataset, bool]:
     own = ("observation", "action", "reward", "is_first", "is_last", "is_terminal", "step_type")
     extras = {key: array for key, array in sorted(steps.items()) if key.partition("/")[0] not in own}
     rewards = None if rewards is None else rewards.reshape(rows)
-    return Dataset(
-        from_leaves(dict(sorted(observations.items()))),
-        taken.copy(),
-        np.array([rows]),
-        terminated,
-        ~terminated,
-        rewards,
-        extras=extras,
-    ), padded
+    seen = from_leaves(dict(sorted(observations.items())))
+    return Dataset(seen, taken.copy(), np.array([rows]), terminated, ~terminated, rewards, extras=extras), padded

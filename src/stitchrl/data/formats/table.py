@@ -1,12 +1,15 @@
 """What the formats share: arrays by key, and the note in which stitchrl keeps what a format has no place for."""
 
 import json
+import math
 from collections.abc import Container, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import h5py
 import numpy as np
+from h5py import h5d, h5o, h5p, h5s, h5t, h5z
 from isal import isal_zlib
 
 from ... import machine
@@ -20,7 +23,8 @@ NOTE_VERSION = 1
 
 def under(group: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
     """The entries in a group, by their names inside it. If the key is itself an array, its name is ""."""
-    return {key[len(group) + 1 :]: value for key, value in arrays.items() if f"{key}/".startswith(f"{group}/")}
+    prefix = f"{group}/"
+    return {key[len(prefix) :]: value for key, value in arrays.items() if key == group or key.startswith(prefix)}
 
 
 def observations_in(arrays: Mapping[str, np.ndarray]) -> Observations:
@@ -29,32 +33,44 @@ def observations_in(arrays: Mapping[str, np.ndarray]) -> Observations:
 
 def require_keys(where: str, arrays: Mapping[str, Any], keys: Iterable[str]) -> None:
     for key in keys:
-        if not under(key, arrays):
+        if key not in arrays and not under(key, arrays):
             held = ", ".join(list(arrays)[:12]) or "nothing"
             raise UserError(f"{where} has no '{key}' array. It holds: {held}.")
 
 
 def read_hdf5(where: str, group: h5py.Group, skip: Container[str] = ()) -> dict[str, np.ndarray]:
-    """Every array in an HDF5 group, with text as NumPy strings."""
-    arrays = {}
+    """Every array in an HDF5 group, with text as NumPy strings.
 
-    def visit(name: str, item: h5py.HLObject) -> None:
+    It uses h5py's low-level calls, since its objects cost more to make than an episode's arrays cost to read.
+    """
+    names, arrays = list[bytes](), {}
+    h5o.visit(group.id, names.append)
+    for name in map(bytes.decode, names):
         is_view = name.startswith("virtual/")  # D4RL's, of its own rows.
-        if isinstance(item, h5py.Dataset) and not is_view and name not in skip:
-            if item.external:
-                raise UserError(f"{where}: '{name}' keeps its values in another file. Save them in this one.")
-            text = h5py.check_string_dtype(item.dtype)
-            arrays[name] = np.asarray(item.asstr()[()], str) if text else _values(item)
-
-    group.visititems(visit)
+        if not is_view and name not in skip and isinstance(item := h5o.open(group.id, name.encode()), h5d.DatasetID):
+            arrays[name] = _values(f"{where}: '{name}'", item)
     return arrays
 
 
-def _values(item: h5py.Dataset) -> np.ndarray:
+def _values(where: str, item: h5d.DatasetID) -> np.ndarray:
+    storage, shape, dtype = item.get_create_plist(), item.shape, item.dtype
+    sources = range(storage.get_virtual_count() if storage.get_layout() == h5d.VIRTUAL else 0)
+    # The dataset's hash would not cover the other file, and HDF5 reads one that is missing as zeros.
+    if storage.get_external_count() or any(storage.get_virtual_filename(n) != "." for n in sources):
+        raise UserError(f"{where} keeps its values in another file. Save them in this one.")
+    if h5py.check_string_dtype(dtype):
+        return np.asarray(h5py.Dataset(item).asstr()[()], str)
+    if dtype.kind not in "biuf" or shape is None:
+        return np.asarray(h5py.Dataset(item)[()])
+    only_gzip = storage.get_nfilters() == 1 and storage.get_filter(0)[0] == h5z.FILTER_DEFLATE
+    if only_gzip and math.prod(shape) * dtype.itemsize > 1 << 20:
+        return _inflated(h5py.Dataset(item))
+    item.read(h5s.ALL, h5s.ALL, values := np.zeros(shape, dtype))
+    return values
+
+
+def _inflated(item: h5py.Dataset) -> np.ndarray:
     """HDF5 inflates a big gzipped array on one core, with a slow library. This does it on all, with a fast one."""
-    only_gzip = item.compression == "gzip" and item.id.get_create_plist().get_nfilters() == 1
-    if not (only_gzip and item.nbytes > 1 << 20 and item.dtype.kind in "biuf"):
-        return np.asarray(item[()])
     values, shape, chunks = np.full(item.shape, item.fillvalue, item.dtype), item.chunks, []
     item.id.chunk_iter(lambda chunk: chunks.append(chunk.chunk_offset))
 
@@ -70,8 +86,22 @@ def _values(item: h5py.Dataset) -> np.ndarray:
 
 
 def write_hdf5(group: h5py.Group, arrays: Mapping[str, np.ndarray]) -> None:
+    """The low-level calls write the bytes that `group[name] = array` would, and cost less for each array."""
+    storage, link = h5p.create(h5p.DATASET_CREATE), h5p.create(h5p.LINK_CREATE)
+    storage.set_obj_track_times(False)
+    link.set_create_intermediate_group(True)
     for name, array in arrays.items():
-        group[name] = array.astype(h5py.string_dtype()) if array.dtype.kind == "U" else array
+        if array.dtype.kind in "biuf" and array.ndim and name.isascii():
+            item = h5d.create(group.id, None, kind := _hdf5_type(array.dtype), h5s.create_simple(array.shape), storage)
+            item.write(h5s.ALL, h5s.ALL, np.ascontiguousarray(array), kind)
+            h5o.link(item, group.id, name.encode(), link)
+        else:
+            group[name] = array.astype(h5py.string_dtype()) if array.dtype.kind == "U" else array
+
+
+@cache
+def _hdf5_type(dtype: np.dtype) -> h5t.TypeID:
+    return h5t.py_create(dtype)
 
 
 def plain(value: Any) -> Any:

@@ -25,10 +25,8 @@ def _example_class() -> Any:
         require(f"google.protobuf.{name}", "rlds", "A TFRecord")
         for name in ("descriptor_pb2", "descriptor_pool", "message_factory")
     )
-    kinds, file = (
-        descriptors.FieldDescriptorProto,
-        descriptors.FileDescriptorProto(name="example.proto", syntax="proto3"),
-    )
+    kinds = descriptors.FieldDescriptorProto
+    file = descriptors.FileDescriptorProto(name="example.proto", syntax="proto3")
     layout: dict[str, list[tuple[str, Any, bool]]] = {
         "Bytes": [("value", kinds.TYPE_BYTES, True)],
         "Floats": [("value", kinds.TYPE_FLOAT, True)],
@@ -83,9 +81,8 @@ def _parsed(where: str, record: bytes) -> Example:
     for key, feature in ((entry.key, entry.feature) for entry in entries):
         if feature.HasField("bytes"):
             found[key] = list(feature.bytes.value)
+        elif feature.HasField("floats"):
+            found[key] = np.array(feature.floats.value, np.float32)
         else:
-            is_float = feature.HasField("floats")
-            found[key] = np.array(
-                (feature.floats if is_float else feature.integers).value, np.float32 if is_float else np.int64
-            )
+            found[key] = np.array(feature.integers.value, np.int64)
     return found
