@@ -95,6 +95,9 @@ class Engine:
         self.validation = held_out and self._put(held_out, self._table(held_out))
         self.start_from: Callable[[Engine, Carry], Carry] | None = None  # Replaces parts of a seed's first carry.
         self._compiled: dict[Any, Callable[..., Any]] = {}
+        # Several programs hold each of these two. An inlined `jit` changes no program, and traces them only once.
+        self._first_state = jax.jit(self._new_state, inline=True)
+        self._traced_update = jax.jit(self._update_with_floats, static_argnums=0, inline=True)
 
     def _table(self, dataset: Dataset) -> Table:
         if len(dataset.actions) >= 2**31:
@@ -107,12 +110,15 @@ class Engine:
         floats = tuple(leaf for leaf in jax.tree.leaves(self.algorithm) if type(leaf) is float)
         return jax.device_put(Data(table, self.algorithm.batch.index(dataset), self.units, floats))
 
-    def _with_floats(self, phase: Phase, data: Data | None) -> Phase:
-        if not (data and data.floats and self.takes_floats):
-            return phase
-        floats = iter(data.floats)
-        algorithm = jax.tree.map(lambda leaf: next(floats) if type(leaf) is float else leaf, self.algorithm)
-        return phases_of(algorithm, self.budget)[self.phases.index(phase)]
+    def _update_with_floats(self, phase: Phase, floats: tuple[Any, ...], *arguments: Any) -> tuple[Any, Metrics]:
+        if floats:
+            given = iter(floats)
+            algorithm = jax.tree.map(lambda leaf: next(given) if type(leaf) is float else leaf, self.algorithm)
+            phase = phases_of(algorithm, self.budget)[self.phases.index(phase)]
+        return self.update(*arguments, phase)  # type: ignore[call-arg]
+
+    def _update(self, phase: Phase, data: Data | None, state: Any, batch: Any, key: Array) -> tuple[Any, Metrics]:
+        return self._traced_update(phase, data.floats if data and self.takes_floats else (), state, batch, key)
 
     def holding(self, data: Data, keys: Callable[..., Array], *arguments: Any) -> Data:
         """`data`, with at least the rows of the batches whose keys are `keys(*arguments)`."""
@@ -130,7 +136,7 @@ class Engine:
             batch = data and self.gather(data, self.draw(data, key))
             if phase.explorer and (not data or isinstance(self.algorithm.batch, Rollouts)):
                 batch = self._blank_batch(phase, batch, key)
-            return self.update(self._first_state(key), batch, key, self._with_floats(phase, data))[1]
+            return self._update(phase, data, self._first_state(key), batch, key)[1]
 
         def names() -> dict[Phase, list[str]]:
             return {x: list(jax.eval_shape(partial(metrics, x), self.data, random.key(0))) for x in self.phases}
@@ -205,7 +211,7 @@ class Engine:
         def metrics(state: Any, data: Data, seed: Array, step: Array) -> Metrics:
             def one(key: Array) -> Metrics:
                 batch = self.gather(data, self.draw(data, key))
-                return self.update(state, batch, random.fold_in(key, UPDATE), self._with_floats(phase, data))[1]
+                return self._update(phase, data, state, batch, random.fold_in(key, UPDATE))[1]
 
             return jax.tree.map(jnp.mean, lax.map(one, _validation_keys(seed, step)))
 
@@ -245,9 +251,6 @@ class Engine:
             state, metrics = (phase or self.phase_at(0)).update(state, batch, key)
         return state, {name: jnp.mean(value, dtype=jnp.float32) for name, value in metrics.items()}
 
-    def learn(self, phase: Phase, carry: Carry, batch: Any, key: Array) -> Carry:
-        return self.absorb(carry, *self.update(carry.state, batch, key, phase))
-
     def absorb(self, carry: Carry, state: Any, metrics: Metrics) -> Carry:
         """The carry after an update that gave this state and these metrics."""
         totals = carry.totals | {name: carry.totals[name] + value for name, value in metrics.items()}
@@ -268,7 +271,7 @@ class Engine:
         distance = None if self.spec.image else getattr(self.algorithm, "distance", None)
         return self.algorithm.policy(state), distance and distance(state)
 
-    def _first_state(self, key: Array) -> Any:
+    def _new_state(self, key: Array) -> Any:
         state = self.algorithm.init(self.spec, key)
         for path, leaf in jax.tree.leaves_with_path(state):
             if not isinstance(leaf, Array | np.ndarray | np.generic | int | float):
@@ -284,12 +287,12 @@ class Engine:
         return Carry(state, totals, _as_arrays((0, self._products(state))) if self.average_steps else None)
 
     def _advance(self, phase: Phase, carry: Carry, data: Data, seed: Array, step: Array, count: Array) -> Carry:
-        steps, phase = step + jnp.arange(MAX_CHUNK), self._with_floats(phase, data)
+        steps = step + jnp.arange(MAX_CHUNK)
         drawn = jax.vmap(lambda t: (self.draw(data, key_for(seed, SAMPLE, t)), key_for(seed, UPDATE, t)))(steps)
 
         def one(i: Array, carry: Carry) -> Carry:
             rows, key = jax.tree.map(lambda leaf: leaf[i], drawn)
-            return self.learn(phase, carry, self.gather(data, rows), key)
+            return self.absorb(carry, *self._update(phase, data, carry.state, self.gather(data, rows), key))
 
         # `count` is traced, so calls of every length run the same program and give the same bits.
         return lax.fori_loop(0, count, one, carry)

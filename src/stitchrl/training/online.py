@@ -30,10 +30,8 @@ class Interaction:
         self.first = jax.device_get(engine.run("start", lambda: self._explorer(_zeros(leaves)).start()))
         self.memory = {name: np.repeat(x[None], envs.num_envs, 0) for name, x in self.first.items()}
         extras = jax.eval_shape(self._act, leaves, self.memory, obs, None, np.zeros(2, np.uint32))[2]
-        shapes, to_go = (
-            {name: x.shape[1:] for name, x in extras.items()},
-            to_go and partial(to_go, discount=engine.discount),
-        )
+        shapes = {name: x.shape[1:] for name, x in extras.items()}
+        to_go = to_go and partial(to_go, discount=engine.discount)
         self.experience = Experience(envs, fields, engine.units.actions, seed, shapes, to_go)
         if stored:
             self.memory = {name: stored[f"memory/{name}"].copy() for name in self.memory}
@@ -53,8 +51,7 @@ class Interaction:
             turn = experience.steps % envs
             clock = np.array([self.seed, step - turn], np.uint32)
             if drawn is None or turn == 0:
-                for name, array in self.memory.items():
-                    array[experience.beginning()] = self.first[name]
+                self._clear_memories()
                 drawn = run("act", self._act, leaves, self.memory, experience.obs, experience.mask, clock)
             taken = min(envs - turn, end - step)
             experience.step(taken, np.asarray(drawn[0]), {name: np.asarray(x) for name, x in drawn[2].items()})
@@ -65,6 +62,12 @@ class Interaction:
                 clock = np.array([self.seed, step - 1], np.uint32)
                 leaves = run("learn", update, leaves, self.engine.data, self._rows(step), clock, donate=0)
         return jax.tree.unflatten(self.structure, leaves)
+
+    def _clear_memories(self) -> None:
+        """Of the environments whose episode is about to begin."""
+        if self.memory and (beginning := self.experience.beginning()):
+            for name, array in self.memory.items():
+                array[beginning] = self.first[name]
 
     def _rows(self, step: int) -> np.ndarray:
         """The online steps for one update. A row of NaN leaves its place in the batch to the dataset."""
@@ -114,7 +117,8 @@ class Interaction:
         elif logged:
             is_logged = jnp.isnan(rows.reshape(len(rows), -1)[:, 0])
             batch = type(batch)(*map(partial(_mixed, is_logged), batch._fields, logged, batch))
-        carry = engine.learn(self.phase, jax.tree.unflatten(self.structure, leaves), batch, key_for(seed, UPDATE, step))
+        carry = jax.tree.unflatten(self.structure, leaves)
+        carry = engine.absorb(carry, *engine.update(carry.state, batch, key_for(seed, UPDATE, step), self.phase))
         return jax.tree.leaves(carry)
 
     def summary(self, since: int) -> dict[str, float]:
