@@ -116,12 +116,8 @@ def find_problems(dataset: Dataset) -> list[Problem]:
         first, table = np.array(space.start), dataset.actions.reshape(len(dataset.actions), -1)
         last, masks = (first + space.choices - 1).reshape(first.shape), dataset.extras.get(MASK)
         bad = rows_where(table, lambda block: (block < first) | (block > last))
-        report(
-            "actions",
-            bad := bad[dataset.logged[bad]],
-            f"not among the declared actions, {first} to {last}.",
-            fatal=True,
-        )
+        bad = bad[dataset.logged[bad]]
+        report("actions", bad, f"not among the declared actions, {first} to {last}.", fatal=True)
         if masks is not None and masks.shape[1:] != (space.size,):
             text = f"its shape is {masks.shape}, and {space} need {space.size} columns."
             report(f"infos/{MASK}", np.zeros(1, int), text, fatal=True)

@@ -125,7 +125,9 @@ class Doctor:
         for field in self.schema.observations if self.schema else ():
             own, first = self.sample[:, first : first + field.width], first + field.width
             if field.labels and own.size:
-                columns = {k: x for k, x in columns.items() if k not in names_of([field])} | {field.name: own.argmax(1)}
+                for name in names_of([field]):
+                    columns.pop(name, None)
+                columns[field.name] = own.argmax(1)
         orders = {name: np.argsort(values, kind="stable") for name, values in columns.items()}
         for target, values in targets.items():
             own = values[self.rows].astype(float)
@@ -174,14 +176,10 @@ class Doctor:
                     "action.",
                 )
             if changes:
-                fast = (
-                    np.append(False, np.abs(np.diff(self.actions[:, k])) > changes[k] + slack)
-                    & self.follows
-                    & data.logged
-                )
+                fast = np.append(False, np.abs(np.diff(self.actions[:, k])) > changes[k] + slack)
                 self.report(
                     name,
-                    np.flatnonzero(fast),
+                    np.flatnonzero(fast & self.follows & data.logged),
                     f"it changes by more than --max-change, {changes[k]:g}, which a policy never will. Check the "
                     "limit.",
                 )

@@ -36,6 +36,10 @@ class Index(NamedTuple):
         episode = self.total.__array_namespace__().searchsorted(self.total, number, side="right")
         return self.last[episode] - (self.total[episode] - 1 - number), episode
 
+    def first(self, episode: Array) -> Array:
+        """These episodes' first rows."""
+        return (episode > 0) * (self.final[episode - 1] + 1)
+
 
 class Table(NamedTuple):
     """The arrays that batches are gathered from."""

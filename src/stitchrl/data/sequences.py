@@ -68,9 +68,8 @@ class Windows(Transitions):
 
     def draw(self, rng: Random, index: Index, discount: Any) -> Rows:
         row, episode = index.draw(rng, self.size)
-        start = (episode > 0) * (index.final[episode - 1] + 1)
         ends = {name: getattr(index, name)[episode] for name in ("last", "final", "terminated")}
-        return {"row": row, "time": row - start, **ends}
+        return {"row": row, "time": row - index.first(episode), **ends}
 
     def gather(self, table: Table, rows: Rows, discrete: bool) -> Any:
         xp, rows = rows["row"].__array_namespace__(), {name: values[:, None] for name, values in rows.items()}

@@ -41,13 +41,12 @@ class Trackers:
         settings = library.Settings(**private, save_code=False, x_save_requirements=False, console="off", silent=True)
         config, group = self.config, self.run.path.resolve().name
         data = {key: (config["dataset"] or {}).get(key) for key in ("name", "source", "sha256")}
+        identity = f"{self.run.path.resolve()} {seed} {data} {config['settings']}"
         tracked = library.init(
             project=os.environ.get("WANDB_PROJECT", "stitchrl"),
             group=group,
             name=f"{group}-seed-{seed}",
-            id=hashlib.sha256(f"{self.run.path.resolve()} {seed} {data} {config['settings']}".encode()).hexdigest()[
-                :16
-            ],
+            id=hashlib.sha256(identity.encode()).hexdigest()[:16],
             resume="allow",
             reinit="create_new",
             dir=self.run.path,

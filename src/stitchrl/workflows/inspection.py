@@ -19,6 +19,8 @@ from ..errors import UserError
 from .data import describe_dataset, open_any, tables_in
 from .output import Result
 
+FACTS = ("episodes", "steps", "terminated", "mean_return", "observations", "actions", "action_variation")
+
 
 def inspect_dataset(
     dataset: Any,
@@ -80,9 +82,6 @@ def inspect_dataset(
         write_page(page, doctor, facts, result.problems)
         result["page"] = str(page)
     return result
-
-
-FACTS = ("episodes", "steps", "terminated", "mean_return", "observations", "actions", "action_variation")
 
 
 def _spread(values: np.ndarray) -> dict[str, float]:

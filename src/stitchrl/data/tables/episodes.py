@@ -58,10 +58,8 @@ def _owners(log: Log, rows: np.ndarray) -> np.ndarray:
 
     With no clock, no episode goes on in another file.
     """
-    files, dates = (
-        np.searchsorted(log.file_ends, rows, side="right"),
-        log.time if log.clock and log.clock.dated else None,
-    )
+    files = np.searchsorted(log.file_ends, rows, side="right")
+    dates = log.time if log.clock and log.clock.dated else None
     if log.episode is None:
         return files * (dates is None)
     names, numbers = (array[rows] for array in log.episode)
@@ -128,8 +126,8 @@ def _longest_step(log: Log, steps: np.ndarray, dated: bool) -> float:
 
 
 def cut_at_horizon(last: np.ndarray, horizon: int) -> np.ndarray:
+    if not horizon:
+        return last
     ends = np.flatnonzero(last) + 1
     sizes = np.diff(ends, prepend=0)
-    return (
-        last | ((np.arange(len(last)) - np.repeat(ends - sizes, sizes)) % horizon == horizon - 1) if horizon else last
-    )
+    return last | ((np.arange(len(last)) - np.repeat(ends - sizes, sizes)) % horizon == horizon - 1)

@@ -94,6 +94,18 @@ def _loosely(label: Any) -> str:
     return unicodedata.normalize("NFKC", str(label)).casefold().rstrip(".")
 
 
+def _wanted(field: Field | None) -> str:
+    """What is wrong with a value that cannot be read, and the cure. The time column has no field."""
+    if field is None:
+        return "which is not a time like the others. Correct it."
+    if field.kind == "list":
+        return f"which is not a list of {field.size} numbers. Correct it."
+    return (
+        "which is not a finite number. Write numbers with no units or thousands marks, or if they are labels, give "
+        "--categorical."
+    )
+
+
 class _Reading:
     def __init__(self, log: Log, schema: Schema | None) -> None:
         self.log, self.columns, self.known, self.notes = log, log.columns, schema, list[Problem]()
@@ -112,21 +124,8 @@ class _Reading:
         for name, values in (log.values | ({} if log.time is None else {self.columns.time: log.time})).items():
             if not np.isfinite(values).all():
                 if len(bad := np.flatnonzero(np.isinf(values).reshape(log.rows, -1).any(1))):
-                    field, cure = log.fields.get(name), "Correct it."
-                    wanted = (
-                        "a time like the others"
-                        if field is None
-                        else f"a list of {field.size} numbers"
-                        if field.kind == "list"
-                        else "a finite number"
-                    )
-                    if field and field.kind == "number":
-                        cure = (
-                            "Write numbers with no units or thousands marks, or if they are labels, give --categorical."
-                        )
-                    raise UserError(
-                        f"{log.where(name, bad[0])} holds {log.written(name, bad[0])}, which is not {wanted}. {cure}"
-                    )
+                    fault = _wanted(log.fields.get(name))
+                    raise UserError(f"{log.where(name, bad[0])} holds {log.written(name, bad[0])}, {fault}")
                 holes[name] = np.isnan(values).reshape(log.rows, -1).any(1)
         return holes | ({self.columns.episode: log.episode[0] == 0} if log.episode and not log.episode[0].all() else {})
 
@@ -137,8 +136,7 @@ class _Reading:
             if len(rows := np.flatnonzero(hole & among)) and self.columns.missing == "refuse":
                 raise UserError(
                     f"{self.log.where(name, rows[0])} has no value ({len(rows):,} such rows in all). Fill it in, or "
-                    "give "
-                    "--missing drop to leave such rows out and cut their episodes there."
+                    "give --missing drop to leave such rows out and cut their episodes there."
                 )
             self.note(name, rows, "no value. The row is left out, and its episode is cut there.")
             lacking[rows] = True
@@ -190,10 +188,8 @@ class _Reading:
         last = cut_at_horizon(last | np.append(lacking[1:], False), columns.horizon)
         if finals and not unacted[last & ~lacking].all():  # Some are cut, and all must end alike.
             finals, lacking = False, lacking | unacted
-            last, terminated = (
-                last | np.append(unacted[1:], False),
-                terminated | np.append((terminated & unacted)[1:], False),
-            )
+            last = last | np.append(unacted[1:], False)
+            terminated = terminated | np.append((terminated & unacted)[1:], False)
         if lacking.all():
             raise UserError(f"{log.label} has no row with all of its values.")
         kept = ~lacking if lacking.any() else slice(None)

@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from itertools import product
+from itertools import compress, product
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -33,20 +33,17 @@ class Clock:
         if self.dated and not self._days and kind == "text" and not re.match(r"\d{4}[-/]", values[0]):
             short = not re.search(r"\d{4}", values[0].partition(":")[0])
             spellings = [[day.replace("Y", "y" if short else "Y") + hours for hours in HOURS] for day in DAYS]
-            reads = "SELECT try_strptime(?, ?::VARCHAR[]) IS NOT NULL".replace("?::VARCHAR[]", "{}")
-            self._days = [s for s in spellings if source.connection.execute(reads.format(s), values[:1]).fetchone()[0]]
-            self._days = list(
-                {
-                    tuple(re.findall("%[dmbB]", s[0].replace("B", "b"))): s
-                    for s in reversed(self._days)
-                    if "y." not in s[0]
-                }.values()
-            )
+            tries = ", ".join(f"{_read(literal(values[0]), s)} IS NOT NULL" for s in spellings)
+            known = list(compress(spellings, source.connection.execute(f"SELECT {tries}").fetchone()))
+            # One for each order of day and month. Three short numbers with dots do not begin with a year.
+            by_order = {
+                tuple(re.findall("%[dmb]", s[0].replace("B", "b"))): s for s in reversed(known) if "y." not in s[0]
+            }
+            self._days = list(by_order.values())
             if not self._days:
                 raise UserError(
                     f"{source.label}: {self.name!r} holds {values[0]!r}, which is not a number or a date that is "
-                    "known. "
-                    "Say how it is written, as in --date-format '%d/%m/%Y %H:%M'."
+                    "known. Say how it is written, as in --date-format '%d/%m/%Y %H:%M'."
                 )
 
     def readings(self, source: Source, name: str, as_number: str) -> list[str]:
@@ -56,7 +53,7 @@ class Clock:
         if source.types[name] in ("time", "zoned"):
             return [f"epoch({source.columns[name]})"]
         text = source.text(name)
-        ways = [f"try_strptime({text}, [{', '.join(map(literal, spellings))}])" for spellings in self._days]
+        ways = [_read(text, spellings) for spellings in self._days]
         ways = ways or [f"try_cast({text} AS {'TIMESTAMPTZ' if self.zoned else 'TIMESTAMP'})"]
         return [f"CASE WHEN {text} IS NOT NULL THEN coalesce(epoch({way}), 'inf'::DOUBLE) END" for way in ways]
 
@@ -68,6 +65,10 @@ class Clock:
                 "in --date-format '%d/%m/%Y %H:%M'."
             )
         return best
+
+
+def _read(text: str, spellings: list[str]) -> str:
+    return f"try_strptime({text}, [{', '.join(map(literal, spellings))}])"
 
 
 def duration(text: str, dated: bool) -> float:
