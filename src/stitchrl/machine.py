@@ -4,6 +4,8 @@ import os
 from importlib.util import find_spec
 from pathlib import Path
 
+import psutil
+
 # Each version of Linux's control groups: how /proc/self/cgroup names the controller, its folder, and its limit's file.
 GROUPS = ("", "/sys/fs/cgroup", "memory.max"), ("memory", "/sys/fs/cgroup/memory", "memory.limit_in_bytes")
 
@@ -36,7 +38,7 @@ def threads() -> int:
 
 def memory() -> float:
     """In bytes: what is installed, or less if a container or a scheduler sets a limit."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else float("inf")]
+    limits = [psutil.virtual_memory().total]
     membership = Path("/proc/self/cgroup")
     own = dict(line.split(":", 2)[1:] for line in membership.read_text().splitlines()) if membership.exists() else {}
     for controller, root, name in GROUPS:

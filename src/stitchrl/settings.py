@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import numbers
 import re
 import types
 import typing
@@ -75,7 +74,8 @@ def match(
 
 def convert(name: str, value: Any, hint: Any) -> Any:
     origin, options = typing.get_origin(hint), typing.get_args(hint)
-    text = str(value).strip() if value is None or isinstance(value, str | numbers.Number) else "a list or mapping"
+    # YAML's aliases can make a small file's list too large to print.
+    text = "a list or mapping" if isinstance(value, list | tuple | Mapping) else str(value).strip()
     if origin in (types.UnionType, typing.Union):
         if type(None) in options and text.lower() in ("none", "null"):
             return None
@@ -100,6 +100,8 @@ def convert(name: str, value: Any, hint: Any) -> Any:
             kind = "a whole number, such as 1000 or 1e6" if hint is int else "a number, such as 0.5 or 3e-4"
             raise UserError(f"{name} must be {kind}, not {text!r}.")
         return hint(number)
+    if hint is str and isinstance(value, list | tuple | Mapping):
+        raise UserError(f"{name} must be text, not {text}.")
     return text if hint is str else value
 
 

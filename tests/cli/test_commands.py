@@ -3,10 +3,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 from toys import TINY_FLAGS, save_hdf5, table
 
+from stitchrl import settings
 from stitchrl.errors import UserError, require
 
 HEAVY = "{'jax', 'numpy', 'mujoco', 'gymnasium', 'h5py', 'matplotlib', 'numba', 'rich', 'yaml'}"
@@ -17,7 +19,7 @@ def settings_of(run):
 
 
 def test_help_loads_no_heavy_library(python):
-    script = f"import sys, stitchrl.cli.main as m; m.build().format_help(); print({HEAVY} & set(sys.modules))"
+    script = f"import sys, stitchrl.cli.main as m; m.parse(['list', 'envs']); print({HEAVY} & set(sys.modules))"
     assert python("-c", script).strip() == "set()"
 
 
@@ -67,6 +69,13 @@ def test_settings_layer_as_defaults_preset_file_and_flags(cli, maze):
     [
         ("trian", ["Did you mean train"]),
         ("train", ["ALGORITHM", "--help"]),
+        ("inspect x.hdf5", ["Did you mean data inspect"]),
+        ("train x.hdf5 iql", ["ALGORITHM DATASET"]),
+        ("train --lr 0.1 iql x.hdf5", ["--lr comes too early"]),
+        ("train iql x.hdf5 --hidden 8 8 --seeds 1 2 3", ["Unknown argument '2'"]),
+        ("train iql x.hdf5 --gamma 0.9", ["gamma is called discount"]),
+        ("train iql x.hdf5 --config columns.yaml", ["--columns columns.yaml"]),
+        ("policy-set Pendulum-v1 --out runs --episodes 1", ["--episodes must be at least 2"]),
         ("train hiqll x.hdf5", ["Did you mean hiql"]),
         ("train hiql pointmaze-medum-stitch-v0", ["Did you mean pointmaze-medium-stitch-v0"]),
         ("train iql x.hdf5 --pixels.frames 3", ["for a dataset of images"]),
@@ -103,8 +112,17 @@ def test_settings_layer_as_defaults_preset_file_and_flags(cli, maze):
 def test_a_mistake_is_one_message_with_its_cure(cli, line, words):
     save_hdf5("x.hdf5", table())
     Path("twice.yaml").write_text("lr: 0.1\nlr: 0.2")
+    Path("columns.yaml").write_text("reward: profit")
     cli(*line.split()).refused(*words)
     assert not Path("runs").exists()
+
+
+def test_a_setting_takes_its_type_from_numpy_and_paths_too():
+    assert settings.convert("x", np.array([64, 32]), tuple[int, ...]) == (64, 32)
+    assert settings.convert("x", np.False_, bool) is False
+    assert settings.convert("x", Path("weights"), str) == "weights"
+    with pytest.raises(UserError, match="x must be text"):
+        settings.convert("x", ["a", "b"], str)
 
 
 def test_an_error_in_the_users_file_shows_their_traceback():

@@ -8,7 +8,7 @@ import stitchrl
 from stitchrl.policies import Policy, View, saving
 from stitchrl.policies.planned import spread
 from stitchrl.policies.planner import Planner, least_joining, plan
-from stitchrl.workflows.preparing import prepare
+from stitchrl.workflows.train import rehearse
 
 ANGLES = np.linspace(0.3, 2 * np.pi - 0.3, 2000)
 RING = (20 * np.stack([np.cos(ANGLES), np.sin(ANGLES)], 1)).astype(np.float32)  # A letter C, with a gap of 12.
@@ -144,13 +144,13 @@ def test_the_map_goes_round_walls_and_takes_a_teleport_only_if_every_outcome_is_
 
 def test_auto_goes_by_the_data_and_not_by_its_name(cli, maze):
     Path("hopper-medium-v2.npz").write_bytes(Path(maze).read_bytes())
-    configs = [prepare("auto", data, {}, preset="quick", plan=True).record for data in (maze, "hopper-medium-v2.npz")]
+    configs = [rehearse("auto", data, {}, preset="quick", plan=True).record for data in (maze, "hopper-medium-v2.npz")]
     assert configs[0]["settings"] == configs[1]["settings"] and configs[0]["settings"]["relative_goals"]
     arrays = table(2000)
     decided, whole = np.tanh(arrays["observations"][:, :1] / 4), (arrays["actions"][:, 0] > 0).astype(int)
     kinds = {"iql": {}, "bc": {"actions": decided}, "discrete_cql": {"actions": whole}, "gcivl": {"rewards": None}}
     for name, changes in kinds.items():
-        assert prepare("auto", table(2000, **changes), {}).record["algorithm"]["name"] == name
+        assert rehearse("auto", table(2000, **changes), {}).record["algorithm"]["name"] == name
     cli("train", "auto", "Pendulum-v1").refused("auto starts afresh, on a dataset")
 
 

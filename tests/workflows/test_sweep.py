@@ -59,6 +59,11 @@ def test_grids_draws_and_suites():
         assert plan.read({"suite": "corl-finetune", "settings": given}, "")[0][0].arguments["online_steps"] == steps
 
 
+def test_a_switch_that_a_file_turns_off_is_off():
+    jobs, _, _ = plan.read({"algorithms": "hiql", "datasets": "a", "grid": {"plan": ["true", "false"]}}, "")
+    assert [job.arguments["plan"] for job in jobs] == [True, False]
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [

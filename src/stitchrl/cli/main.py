@@ -9,13 +9,21 @@ from typing import Any
 
 import stitchrl
 
-from ..errors import DivergedError, RenderError, UserError, unknown
+from ..errors import DivergedError, RenderError, UserError
 from ..files import DISK_ERRORS, PATH_ERRORS, unused
 from . import printing
-from .parser import build, settings_in
+from .parser import HELP, parse
 
-VERBS = {"report": "make_report", "ope": "evaluate_offline", "truth": "true_values", "policy-set": "make_policy_set"}
-VERBS["skills"] = "show_skills"
+VERBS = {  # Where a command's Python verb has another name.
+    "ope": "evaluate_offline",
+    "truth": "true_values",
+    "policy-set": "make_policy_set",
+    "skills": "show_skills",
+    "report": "make_report",
+    "inspect": "inspect_dataset",
+    "download": "download_dataset",
+    "convert": "convert_dataset",
+}
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -46,36 +54,19 @@ def _fail(message: str, status: int) -> int:
 
 
 def _run(argv: list[str]) -> int:
-    if (
-        len(argv) > 2
-        and argv[0] == "train"
-        and argv[-1] in ("-h", "--help")
-        and argv[1] != "auto"
-        and argv[1][:1] != "-"
-    ):
-        from ..workflows.configure import choose
+    match argv:
+        case ["train", algorithm, *rest] if HELP & set(rest) and algorithm != "auto" and not algorithm.startswith("-"):
+            from ..workflows.configure import choose
 
-        print(printing.settings(choose(argv[1]).defaults))
-        return 0
-    namespace, rest = build().parse_known_args(argv or ["--help"])
-    arguments = vars(namespace)
-    command, parser, as_json = arguments.pop("command"), arguments.pop("parser"), arguments.pop("json")
-    if isinstance(given := arguments.get("dataset"), list) and len(given) == 1:
-        arguments["dataset"] = given[0]
+            print(printing.settings(choose(algorithm).defaults))
+            return 0
+    command, arguments = parse(argv or ["--help"])
+    as_json = arguments.pop("json")
     if command == "act" and not arguments["out"]:
         table = Path(arguments["table"].removesuffix(".gz"))
         arguments["out"] = unused(Path(f"{table.stem}-actions{table.suffix}"))
     if command == "ope" and not arguments["out"]:
         arguments["out"] = unused(Path("ope"))
-    if command == "train":
-        arguments = {name: x for name, x in arguments.items() if x is not None or not name.endswith("steps")}
-        settings = settings_in(rest)
-        if clash := settings.keys() & arguments.keys():
-            raise UserError(f"{min(clash)} cannot be given in that way. See: stitchrl train --help")
-        arguments |= settings
-    elif rest:
-        flags = [flag for action in parser._actions for flag in action.option_strings]
-        raise unknown("argument", rest[0], flags, f"See: {parser.prog} --help")
     with contextlib.redirect_stdout(sys.stderr):  # Whatever a user's own file prints must not mix with the result.
         result = _call(command, arguments)
     print(json.dumps(result, indent=2) if as_json else printing.text(command, result), flush=True)
@@ -94,5 +85,4 @@ def _call(command: str, arguments: dict[str, Any]) -> Any:
     if command == "collect":
         stitchrl.collect_dataset(**arguments)
         return stitchrl.inspect_dataset(arguments["out"])
-    verb = VERBS.get(command, command if command in stitchrl.__all__ else f"{command}_dataset")
-    return getattr(stitchrl, verb)(**arguments)
+    return getattr(stitchrl, VERBS.get(command, command))(**arguments)

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 from .. import __version__
 from ..errors import UserError, unknown
 
+HELP = {"-h", "--help"}
 DATASET = "a published name such as pointmaze-medium-navigate-v0, a Minari id, a path, or several tables"
 ENV = "an environment id, a dataset's name, or my_file.py:make"
 COLUMNS = {  # What each flag takes, and what it means.
@@ -50,11 +51,17 @@ SOURCE = "official (downloaded if need be) or generate: which copy of a publishe
 class Parser(argparse.ArgumentParser):
     def __init__(self, **arguments: Any) -> None:
         super().__init__(allow_abbrev=False, **arguments)
+        self.commands: dict[str, Parser] = {}  # By what follows `stitchrl`, such as "data inspect".
+
+    @property
+    def flags(self) -> list[str]:
+        return [flag for action in self._actions for flag in action.option_strings]
 
     def error(self, message: str) -> NoReturn:
         if choice := re.match(r"argument (\S+): invalid choice: '(.*)' \(choose from (.*)\)", message):
             options = re.findall(r"[\w-]+", choice[3])
-            raise unknown(choice[1].lstrip("-").lower(), choice[2], options, f"The choices are {', '.join(options)}.")
+            hint = f"The choices are {', '.join(options)}."
+            raise unknown(choice[1].lstrip("-").lower(), choice[2], [*options, *self.commands], hint)
         raise UserError(f"{message[0].upper()}{message[1:]}. See: {self.prog} --help")
 
 
@@ -62,11 +69,13 @@ def build() -> Parser:
     parser = Parser(prog="stitchrl", description="The offline reinforcement learning workbench.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    optional: dict[str, Any] = {"default": argparse.SUPPRESS}  # The verb's own default then applies.
 
     def command(group: Any, name: str, summary: str, **more: Any) -> Parser:
         sub = group.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", **more)
         sub.add_argument("--json", action="store_true", help="print the result as JSON")
         sub.set_defaults(command=name, parser=sub)
+        parser.commands[sub.prog.removeprefix("stitchrl ")] = sub
         return sub
 
     def columns(sub: Parser) -> None:
@@ -74,9 +83,7 @@ def build() -> Parser:
         group.add_argument("--columns", metavar="FILE.yaml", help="the same in a file")
         for name, (takes, meaning) in COLUMNS.items():
             kind: dict[str, Any] = {"metavar": takes.rstrip("+"), "nargs": "+" if takes.endswith("+") else None}
-            group.add_argument(
-                f"--{name}", **kind if takes else {"action": "store_true"}, default=argparse.SUPPRESS, help=meaning
-            )
+            group.add_argument(f"--{name}", **kind if takes else {"action": "store_true"}, help=meaning, **optional)
 
     epilog = (
         "Any setting is also a flag, such as --lr 1e-3. For an algorithm's settings: stitchrl train ALGORITHM --help"
@@ -88,8 +95,10 @@ def build() -> Parser:
         "--preset", default="paper", help="paper (default), quick, or one of CORL's, such as hopper-medium-v2"
     )
     train.add_argument("--config", metavar="FILE.yaml", help="settings, over the preset and under the flags")
-    train.add_argument("--steps", metavar="N", help="the number of updates, or of steps when learning from scratch")
-    train.add_argument("--online-steps", metavar="N", help="then fine-tune for N steps in the environment")
+    train.add_argument(
+        "--steps", metavar="N", help="the number of updates, or of steps when learning from scratch", **optional
+    )
+    train.add_argument("--online-steps", metavar="N", help="then fine-tune for N steps in the environment", **optional)
     train.add_argument("--save-replay", action="store_true", help="save the steps in the environment as a dataset")
     train.add_argument("--env", help=f"where to score: {ENV}; or none")
     train.add_argument("--seed", type=int, metavar="S", help="the first seed (default: 0)")
@@ -97,9 +106,7 @@ def build() -> Parser:
     train.add_argument("--source", help=SOURCE)
     train.add_argument("--plan", action="store_true", help="also score with the planner")
     train.add_argument("--precision", default="auto", help="auto (default), float32 or bfloat16")
-    train.add_argument(
-        "--history", metavar="K", default=argparse.SUPPRESS, help="also see the last K observations and actions"
-    )
+    train.add_argument("--history", metavar="K", help="also see the last K observations and actions", **optional)
     train.add_argument("--init", metavar="RUN", help="start from this run's weights, normalisers and category codes")
     columns(train)
     train.add_argument("--track", nargs="+", default=(), metavar="NAME", help="tensorboard, wandb or both")
@@ -126,7 +133,6 @@ def build() -> Parser:
         sub.add_argument("--seed", type=int, default=0, metavar="S")
         sub.add_argument("--algorithm", metavar="FILE.py:Class", help="the file with the policies' own layers")
 
-    optional: dict[str, Any] = {"default": argparse.SUPPRESS}
     ope = command(commands, "ope", "estimate policies' returns from logs alone, and say whether to trust that")
     ope.add_argument("dataset", metavar="DATASET", help="a published name, a Minari id, a path or a pattern")
     policies(ope)
@@ -179,7 +185,7 @@ def build() -> Parser:
         "runs", metavar="RUN_OR_CSV", nargs="+", help="runs, sweeps, folders of them, or tables of scores"
     )
     report.add_argument("--out", metavar="DIR", help="default: report, report-2 and so on")
-    report.add_argument("--resamples", type=int, default=argparse.SUPPRESS, metavar="N", help="default: 50,000")
+    report.add_argument("--resamples", type=int, metavar="N", help="default: 50,000", **optional)
 
     export = command(commands, "export", "save a policy as an ONNX graph, with all of its preprocessing")
     export.add_argument("policy", metavar="POLICY", help="a run or a saved policy")
@@ -246,21 +252,41 @@ def build() -> Parser:
     return parser
 
 
-def settings_in(words: list[str]) -> dict[str, Any]:
-    """`--name value`, `--name=value`, `--hidden 64 64`, and a bare `--name` or `--no-name` for true or false."""
+def parse(words: list[str]) -> tuple[str, dict[str, Any]]:
+    """The command, and its arguments by name. Those of `train` include any settings."""
+    parser = build()
+    words, settings = _split(words, parser.commands["train"].flags) if words[0] == "train" else (words, {})
+    namespace, rest = parser.parse_known_args(words)
+    arguments = vars(namespace)
+    command, own = arguments.pop("command"), arguments.pop("parser")
+    if rest:
+        raise unknown("argument", rest[0], own.flags, f"See: {own.prog} --help")
+    if clash := settings.keys() & arguments.keys():
+        raise UserError(f"{min(clash)} cannot be given in that way. See: stitchrl train --help")
+    if isinstance(given := arguments.get("dataset"), list) and len(given) == 1:
+        arguments["dataset"] = given[0]
+    return command, arguments | settings
+
+
+def _split(words: list[str], flags: list[str]) -> tuple[list[str], dict[str, Any]]:
+    """The words that are the parser's, and the settings, which depend on the algorithm and so are unknown to it.
+
+    A setting is `--name value`, `--name=value`, `--hidden 64 64`, or a bare `--name` or `--no-name` for true or false.
+    """
     found: dict[str, list[str]] = {}
-    values: list[str] | None = None
+    values = own = list[str]()
     for word in words:
-        if word.startswith("--"):
-            name, equals, value = word[2:].partition("=")
-            values = found[name] = [value] if equals else []
-        elif values is None:
-            raise UserError(
-                f"Unexpected argument {word!r}. ALGORITHM and DATASET come first, and then --SETTING VALUE."
-            )
-        else:
+        flag, equals, value = word.partition("=")
+        if flag in flags:
+            values = own
+            own.append(word)
+        elif not word.startswith("--"):
             values.append(word)
-    return {
+        elif len(own) < 3:
+            raise UserError(f"{flag} comes too early. The order is: stitchrl train ALGORITHM DATASET --SETTING VALUE")
+        else:
+            values = found[flag[2:]] = [value] if equals else []
+    return own, {
         name.removeprefix("no-") if not given else name: " ".join(given) if given else not name.startswith("no-")
         for name, given in found.items()
     }

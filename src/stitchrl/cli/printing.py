@@ -8,6 +8,7 @@ from typing import Any
 SOURCES = {"official": "the official file", "generate": "regenerated, not the official file", "file": "a local file"}
 MOST_LINES = 50
 PARTS = ("observations", "actions", "reward", "episode", "time", "terminated", "truncated", "probability", "mask")
+REPORTED = ("aggregates", "score", "published", "unfinished")  # A report's other tables are only on its page.
 FIGURES = {
     "last_score": "{:.1f}",
     "best_score": "{:.1f} (picked from the evaluations themselves, so it flatters)",
@@ -39,11 +40,7 @@ def text(command: str, result: Any) -> str:
         from ..report.grouping import renamed
         from ..report.tables import tables_of
 
-        own = [
-            table
-            for table in tables_of(renamed(result, result["labels"]))
-            if table.key in ("aggregates", "score", "unfinished")
-        ]
+        own = [table for table in tables_of(renamed(result, result["labels"])) if table.key in REPORTED]
         parts = (f"{table.title}\n{_columns(table.rows)}\n{_columns([[table.note]])}".strip() for table in own)
         return "\n\n".join([*parts, f"The page is {result['page']}"])
     if "proposal" in result:
@@ -96,7 +93,8 @@ def _proposal(result: dict[str, Any]) -> str:
 
 def settings(defaults: dict[str, Any]) -> str:
     rows = [["--" + name.replace("_", "-"), "none" if x is None else _cell(x, " ")] for name, x in defaults.items()]
-    return "Settings and their defaults, before any preset:\n\n" + _columns(rows)
+    other = "For --preset, --seeds, --out and the other flags: stitchrl train --help"
+    return f"Settings and their defaults, before any preset:\n\n{_columns(rows)}\n\n{other}"
 
 
 def _scores(result: dict[str, Any]) -> list[list[str]]:
@@ -118,7 +116,8 @@ def _scores(result: dict[str, Any]) -> list[list[str]]:
                 value += f" ± {statistics.pstdev(scores):.1f} over {len(scores)} seeds ({each})"
             rows.append([label, value])
     for key, form in FIGURES.items():
-        if result.get(key) is not None:
+        repeats = key in ("last_score", "best_score") and result.get(key) == result["score"]
+        if result.get(key) is not None and not repeats:
             rows.append([key.replace("_", " "), form.format(result[key])])
     if paper := result.get("paper"):
         own = "" if paper["score"] is None else f"{result['algorithm']} {paper['score']:.0f}, "

@@ -30,8 +30,6 @@ def as_policy(given: Any, name: str, logs: Logs) -> Policy:
     data, space = logs.dataset, logs.space
     if given is None:
         return Uniform(space)
-    if isinstance(given, type) or not callable(given):
-        raise UserError(f"{name} is not a policy. Name a function, or an instance of a class that can be called.")
     if not isinstance(given, Policy):
         chances = Chances(given, space) if isinstance(space, Discrete) else None
         fits = chances and chances.fits(_view(logs, logs.sample[:8]))

@@ -22,7 +22,7 @@ from .output import Result, say
 
 FAR = 0.25  # Of a column's range in training.
 MOST_PROBABILITIES, CHUNK = 100, 256
-READING = ("episode", "time", "gap", "timezone", "date_format", "decimal", "observations", "actions", "mask", "reward")
+READING = ("episode", "time", "gap", "timezone", "observations", "actions", "mask", "reward")
 
 
 def act(
@@ -81,11 +81,7 @@ def _read(policy: Any, source: Source, given: Columns) -> tuple[Log, Schema]:
                 "--observations, in its order."
             )
         schema = Schema(columns, fields, ())
-    before = {
-        name: x
-        for name, x in schema.columns.given().items()
-        if name in READING and name not in ("decimal", "date_format")
-    }
+    before = {name: x for name, x in schema.columns.given().items() if name in READING}
     optional = {part: before.pop(part, ()) for part in ("episode", "time", "actions", "reward")}
     for part, wanted in optional.items() if remembers else ():
         if _has(wanted, names):

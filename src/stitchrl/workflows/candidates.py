@@ -53,12 +53,23 @@ def find(given: Any, algorithm: Any = None, temperature: float | None = None) ->
     ]
 
 
-def _expand(given: Any) -> list[Candidate]:
+def in_python(given: Any) -> Candidate | None:
+    """A callable, or the one that `my_file.py:policy` names. None for anything else that is given by name."""
     if not isinstance(given, str | Path | Mapping):
-        return [Candidate(getattr(given, "__name__", type(given).__name__), given)]
+        name = getattr(given, "__name__", type(given).__name__)
+    elif not isinstance(given, Mapping) and user_code.names_file(name := str(given)):
+        given = user_code.load(name)
+    else:
+        return None
+    if isinstance(given, type) or not callable(given):
+        raise UserError(f"{name} is not a policy. Name a function, or an instance of a class that can be called.")
+    return Candidate(name, given)
+
+
+def _expand(given: Any) -> list[Candidate]:
+    if own := in_python(given):
+        return [own]
     text = str(given["out"] if isinstance(given, Mapping) else given)
-    if user_code.names_file(text):
-        return [Candidate(text, user_code.load(text))]
     if text == "random":
         return [Candidate(text, None)]
     catalogue, _, task = text.rpartition(":")

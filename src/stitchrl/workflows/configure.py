@@ -22,8 +22,10 @@ from ..errors import UserError, unknown
 from ..policies.planner import Planner
 
 MAX_STEPS = 2**31 - 1024
-OPTIONS = ("preset", "config", "env", "seed", "seeds", "source", "plan", "precision", "debug", "out", "save_replay")
-OPTIONS += ("init", "track", "columns", *vars(Columns()))  # type: ignore[assignment]
+# What `train` takes besides settings.
+COLUMNS = set(vars(Columns()))
+OPTIONS = COLUMNS | {"preset", "config", "env", "seed", "seeds", "source", "plan", "precision", "debug", "out"}
+OPTIONS |= {"save_replay", "init", "track", "columns"}
 # What a setting of this name must be, in any algorithm.
 RANGES = [
     (f"from 1 to {MAX_STEPS:,}", lambda x: 1 <= x <= MAX_STEPS, "steps"),
@@ -135,6 +137,8 @@ def choose(algorithm: Any) -> Choice:
             source = Path(file).expanduser().read_bytes()
         elif (name := re.sub("[-+]", "_", algorithm.lower())) in ALGORITHMS | ALIASES:
             algorithm = (ALGORITHMS | ALIASES)[name]
+        elif datasets.is_published(algorithm) or Path(algorithm).suffix:
+            raise UserError(f"{algorithm} is not an algorithm. The order is: stitchrl train ALGORITHM DATASET")
         else:
             raise unknown("algorithm", algorithm, ALGORITHMS | ALIASES, "See: stitchrl list algorithms")
     cls = algorithm if isinstance(algorithm, type) else type(algorithm)
@@ -166,10 +170,18 @@ def requested(
     """The settings that the user gave, under their proper names, and the seed if their file is CORL's and has one."""
     known, seed = choice.defaults, None
     keys = {key.lower(): value for key, value in written.items()}
-    corls_own = keys.keys() & corl.KEYS - {name.replace(".", "_") for name in known}
+    ours = {name.lower().replace(".", "_") for name in known}
+    corls_own = keys.keys() & corl.KEYS - ours
     if corls_own and not choice.sha256 and choice.name in corl.algorithms():
         seed = next((settings.convert(key, keys[key], int) for key in corl.SEED if key in keys), None)
         written = corl.translate(choice.name, written, dataset)
+    for key, value in written.items():
+        if key in OPTIONS - ours and not isinstance(value, Mapping):
+            cure = f"Give a file of columns as --columns {config}." if key in COLUMNS else "Give it as a flag."
+            raise UserError(f"{config} has {key}, which is not a setting. {cure}")
+    for flag in flags:
+        if (theirs := flag.replace("-", "_")) not in ours and corl.OURS.get(theirs) in known:
+            raise UserError(f"{flag} is called {corl.OURS[theirs]} here. See: stitchrl train ALGORITHM --help")
     in_file = settings.match(written, known, f" in {config}", others=corl.KEYS if seed is not None else ())
     return choice.own_values | in_file | settings.match(flags, known, others=OPTIONS), seed
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .. import user_code
 from ..catalogue import environments
 from ..errors import UserError
 from ..evaluation.scoring import Scorer
@@ -12,6 +11,7 @@ from ..policies.base import Policy
 from ..policies.foreign import CallablePolicy, Uniform
 from ..training.run import Run
 from . import results
+from .candidates import in_python
 from .output import Result, say
 from .policies import load_policy, policy_files, with_planner
 from .results import PLAIN, PLANNED
@@ -111,11 +111,9 @@ def _camera(scorer: Scorer) -> Any:
 
 def find_policies(policy: Any, algorithm: Any) -> tuple[str, list[tuple[Any, Path | None]]]:
     """A name for what was given, and each of its policies with the file that it came from."""
-    if not isinstance(policy, str | Path | Mapping):
-        return getattr(policy, "__name__", type(policy).__name__), [(policy, None)]
+    if own := in_python(policy):
+        return own.name, [(own.policy, None)]
     name = str(policy["out"] if isinstance(policy, Mapping) else policy)
-    if user_code.names_file(name):
-        return name, [(user_code.load(name), None)]
     return name, [(load_policy(file, algorithm=algorithm), file) for file in policy_files(name)]
 
 
@@ -133,8 +131,6 @@ def environment_for(env: Any, about: dict[str, Any]) -> environments.Environment
 def fitted(policy: Any, name: str, scorer: Scorer) -> Policy:
     """None stands for uniformly random actions."""
     policy = Uniform(scorer.actions) if policy is None else policy
-    if isinstance(policy, type) or not callable(policy):
-        raise UserError(f"{name} is not a policy. Name a function, or an instance of a class that can be called.")
     if not isinstance(policy, Policy):
         policy = CallablePolicy(policy, scorer.actions.shape)
     if policy.needs_goal and not scorer.goal_fields:

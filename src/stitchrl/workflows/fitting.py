@@ -77,7 +77,7 @@ def image_of(dataset: Dataset | None, scorer: Any, run: RunSettings, plan: bool)
         return {}
     if any(len(shape) > 3 for shape in images.values()):
         raise UserError(f"{label}: 'observations' hold {describe(fields)}. An image must be height x width x channels.")
-    for flag in ["--plan"] * plan + ["--online-steps"] * bool(run.online_steps):
+    if flag := "--plan" if plan else "--online-steps" if run.online_steps else "":
         raise UserError(f"{flag} takes vectors, and {label} holds images. Leave it out.")
     parts = tuple((*shape, 1)[:3] if name in images else (math.prod(shape),) for name, shape in fields.items())
     shapes = (

@@ -1,7 +1,6 @@
 """`data generate`: remaking a published dataset from a seed, with no download."""
 
 import hashlib
-import importlib
 import math
 import shutil
 from dataclasses import replace
@@ -152,12 +151,13 @@ def _make(name: str, recipe: Recipe, given: Dataset | None, workers: int, path: 
 
 
 def _make_in_memory(recipe: Recipe, origin: Provenance, path: Path, format: str) -> Result:
-    maker = importlib.import_module(
-        "..collect.recipes.maze2d" if recipe.family == "maze2d" else ".runners", __package__
-    )
+    if recipe.family == "maze2d":
+        from ..collect.recipes.maze2d import make
+    else:
+        from .runners import make
     size = f"{recipe.episodes:,} episodes" if recipe.episodes else "as many steps as the published recipe"
     say(f"Generating {origin.name}: {size}, seed {recipe.seed}.")
-    dataset, facts = maker.make(recipe)
+    dataset, facts = make(recipe)
     io.write(replace(dataset, provenance=replace(origin, recipe=(origin.recipe or {}) | facts)), path, format)
     return Result(describe_dataset(datasets.open_dataset(str(path))))
 

@@ -71,18 +71,15 @@ def evaluate_offline(
     if truths and truths["discount"] != discount:
         raise UserError(f"Mixed discounts: the truths have {truths['discount']:g}. Give that as --discount.")
     costs = [costs] if isinstance(costs, str) else list(costs)
-    data = _data(
-        dataset, source, Columns.of(columns, flags | ({"costs": costs} if costs and tables_in(dataset) else {})), found
-    )
+    flags |= {"costs": costs} if costs and tables_in(dataset) else {}
+    data = _data(dataset, source, Columns.of(columns, flags), found)
     if data.episodes < max(members, 2):
         raise UserError(f"{data.label} has {data.episodes} episodes, too few to hold any out. Cut it with --horizon.")
     if (needed := 4 * len(data.actions) * len(found) * (data.action_space.size + 16)) > machine.memory() / 2:
         raise UserError(f"These policies and rows need {needed / 1e9:.0f} GB, over half of the memory. Give fewer.")
     compile_cache.enable()
-    logs, names = (
-        Logs(data, discount, costs or data.metadata.get("table", {}).get("columns", {}).get("costs", ())),
-        [x.name for x in found],
-    )
+    logs = Logs(data, discount, costs or data.metadata.get("table", {}).get("columns", {}).get("costs", ()))
+    names = [one.name for one in found]
     logs.log_probability  # noqa: B018 (bad probabilities are refused before any work)
     acted = replayed(names, [as_policy(one.policy, one.name, logs) for one in found], logs, seed)
     study = Study(logs, acted, Settings(steps or usual_steps(logs), members, tuple(hidden), lr, seed), _progress)
@@ -153,9 +150,8 @@ def _data(given: Any, source: str | None, columns: Columns, found: list[candidat
     read = abouts[first]["dataset"].get("columns", {}) if first else {}
     data = open_like(given, source, columns, read, schemas.get(first or ""))
     spaces: list[Any] = [space for one in found if hasattr(space := getattr(one.policy, "actions", None), "choices")]
-    if (
-        spaces and "action_space" not in data.metadata and fits_in(data.action_space, spaces[0])
-    ):  # Some were never taken.
+    # The policies may have options that these logs never took.
+    if spaces and "action_space" not in data.metadata and fits_in(data.action_space, spaces[0]):
         return replace(data, metadata=data.metadata | {"action_space": declaration(spaces[0])})  # type: ignore[arg-type]
     return data
 

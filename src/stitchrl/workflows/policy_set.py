@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import files
+from ..catalogue import datasets
 from ..errors import UserError
 from ..evaluation.scoring import Scorer
 from ..evaluation.values import monte_carlo
@@ -72,6 +73,8 @@ def make_policy_set(
 
     if steps < SNAPSHOTS or offline_steps < OFFLINE_SNAPSHOTS:
         raise UserError(f"--steps must be at least {SNAPSHOTS}, and --offline-steps at least {OFFLINE_SNAPSHOTS}.")
+    if episodes < 2 or data_steps < 1 or not 0 < discount <= 1:  # They are not used until the teacher has trained.
+        raise UserError("--episodes must be at least 2, --data-steps at least 1, and --discount above 0 and at most 1.")
     folder, shared = Path(out).expanduser(), {"seed": seed, "snapshots": True, "eval_temperature": 1.0}
     asked = {"steps": steps, "offline_steps": offline_steps, "data_steps": data_steps, "episodes": episodes}
     asked |= {"discount": discount, "seed": seed, "teacher": "sac" if demonstrations is None else "dapg"}  # type: ignore[dict-item]
@@ -88,13 +91,10 @@ def make_policy_set(
         say(f"Recording {data_steps:,} steps.")
         collect_dataset(snapshots[1::2], env, steps=data_steps, seed=seed, out=folder / DATA)
     own: dict[str, Any] = shared | {"preset": "quick", "env": "none", "steps": offline_steps, "holdout": 0.5}
+    own["eval_every"] = offline_steps // OFFLINE_SNAPSHOTS
     for name in OFFLINE:
-        deterministic: dict[str, Any] = (
-            {"eval_temperature": 0.1} if name == "bc" else {}
-        )  # Its deviation is 1, and is not learned.
-        train(
-            name, folder / DATA, eval_every=offline_steps // OFFLINE_SNAPSHOTS, out=folder / name, **own | deterministic
-        )
+        temperature = 0.1 if name == "bc" else 1.0  # BC's deviation is 1, and is not learned.
+        train(name, folder / DATA, out=folder / name, **own | {"eval_temperature": temperature})
     if not (folder / TRUTH).exists():
         _choose(folder, snapshots[::2], env, discount, episodes, seed)
     paths = {"data": str(folder / DATA), "folder": str(folder / POLICIES), "truth": str(folder / TRUTH)}
@@ -103,8 +103,6 @@ def make_policy_set(
 
 def _as_environment(env: Any) -> Any:
     """A name that is both a dataset's and an environment's means the environment here."""
-    from ..catalogue import datasets
-
     return f"stitchrl/{env}" if isinstance(env, str) and datasets.is_published(env) else env
 
 

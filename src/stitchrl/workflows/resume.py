@@ -9,8 +9,8 @@ from ..data import Dataset
 from ..errors import UserError
 from ..training.run import Run
 
-FREE = ("steps", "online_steps", "checkpoint_seconds", "snapshots", "memory_gb")  # No update depends on them.
-FREE += ("planner.graph", "planner.ahead")  # type: ignore[assignment]
+# No update depends on these.
+FREE = ("steps", "online_steps", "checkpoint_seconds", "snapshots", "memory_gb", "planner.graph", "planner.ahead")
 # Settings that older runs lack, with the values under which they change nothing. Those values do not count.
 ADDED: dict[str, Any] = {"return_span": 0.0, "slow_goals": 0.0, "still_goals": 0.0, "average_steps": 0}
 ADDED |= {"history": 0, "holdout": 0.0, "relative_goals": False}

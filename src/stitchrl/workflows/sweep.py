@@ -56,7 +56,7 @@ def sweep(
         slurm.check(folder)
     frozen = cache(Frozen)
     # The count depends on the whole sweep, not on what is left, so a resumed run has the cores that it began with.
-    count = workers or (1 if cluster or machine.has_gpu() else min(machine.cores(), len(jobs)))
+    count = min(workers or (1 if cluster or machine.has_gpu() else machine.cores()), len(jobs))
     with closing(Workers(count)) as pool:
         _check(jobs, frozen, pool)
         earlier = {job["name"]: job for job in folder.jobs()}
@@ -66,7 +66,7 @@ def sweep(
                 "no longer count."
             )
         left = [job for job in jobs if not work.is_done(folder, job)]
-        say(f"{len(jobs):,} runs, of which {len(left):,} are left, in {folder.path}")
+        say(f"Runs left: {len(left):,} of {len(jobs):,}, in {folder.path}")
         if dry_run:
             at_once = min(wanted.at_once if cluster else count, max(len(left), 1))
             return Result(_result(folder, jobs, set()), estimated_seconds=_estimate(left, pool, at_once))

@@ -50,12 +50,20 @@ def train(
     `track` is "tensorboard", "wandb" or both.
     """
     tracked = trackers.chosen(track)
-    options = {"preset": preset, "config": config, "env": env, "seed": seed, "seeds": seeds, "source": source}
-    options |= {"plan": plan, "precision": precision, "save_replay": save_replay, "columns": columns, "init": init}
-    return start(prepare(algorithm, dataset, {}, out=out, **options, **settings), debug, tracked)  # type: ignore[arg-type]
+    options: dict[str, Any] = {"preset": preset, "config": config, "env": env, "seed": seed, "seeds": seeds, "out": out}
+    options |= {"source": source, "plan": plan, "precision": precision, "save_replay": save_replay}
+    return _start(prepare(algorithm, dataset, {}, columns=columns, init=init, **options, **settings), debug, tracked)
 
 
-def start(job: Prepared, debug: bool, tracked: Any) -> Result:
+def rehearse(algorithm: Any, dataset: Any, kept: dict[Any, Any], /, **keywords: Any) -> Prepared:
+    """Settle and check all that `train` would, given these keywords, and stop there. `kept` is `prepare`'s."""
+    keywords = (train.__kwdefaults__ or {}) | keywords
+    trackers.chosen(keywords.pop("track"))
+    del keywords["debug"]
+    return prepare(algorithm, dataset, kept, **keywords)
+
+
+def _start(job: Prepared, debug: bool, tracked: Any) -> Result:
     run, record, settings, data = job.run, job.record, job.settings, job.data
     job.check_folder()
     compile_cache.enable()

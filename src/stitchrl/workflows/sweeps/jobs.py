@@ -31,16 +31,15 @@ def load() -> None:
 
 def check(jobs: list[Job]) -> list[dict[str, Any]]:
     """The config that each will have. They share a dataset, which is fetched if `source` asks for that."""
-    from ...training import trackers
-    from ..preparing import prepare
+    from ..train import rehearse
 
     configs, kept = [], dict[Any, Any]()
     for job in jobs:
         try:
-            trackers.chosen((arguments := dict(job.arguments)).pop("track", ()))
-            configs.append(as_json(prepare(job.program, job.dataset, kept, **arguments).record))
+            configs.append(as_json(rehearse(job.program, job.dataset, kept, **job.arguments).record))
         except UserError as error:
-            raise UserError(f"{job.label}: {error}") from None
+            hint = " In a sweep's file, write it as source: official, or source: generate." * ("--source" in str(error))
+            raise UserError(f"{job.label}: {error}{hint}") from None
     return configs
 
 
@@ -59,14 +58,11 @@ def pace(job: Job) -> tuple[float, float]:
             result = train(job.program, job.dataset, **arguments, out=Path(folder, trial))
             if (steps := min(int(rate := result.updates_per_second or 1), 5000)) < 2 * TRIAL_STEPS:
                 break
-        began = time.perf_counter()
+        env = job.arguments.get("env") if job.config["dataset"] else job.dataset
+        own, began = job.program if job.config["algorithm"]["sha256"] else None, time.perf_counter()
         if job.config["env"]:
-            evaluate(result, job.arguments.get("env"), episodes=settings["eval_episodes"], algorithm=_own(job))
+            evaluate(result, env, episodes=settings["eval_episodes"], algorithm=own)
     return 1 / rate, time.perf_counter() - began
-
-
-def _own(job: Job) -> str | None:
-    return job.program if job.config["algorithm"]["sha256"] else None
 
 
 def is_done(folder: SweepFolder, job: Job) -> bool:

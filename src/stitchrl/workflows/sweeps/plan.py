@@ -15,6 +15,7 @@ from ...errors import UserError, unknown
 
 MAX_RUNS = 10_000
 OPTIONS = ("preset", "source", "env", "plan", "precision", "columns", "track")  # Passed on to `train`.
+SWITCHES = ("plan", "save_replay")  # `train` does not convert these, and a file gives "false" as text.
 SEARCH = ("settings", "grid", "random", "draws")
 KEYS = ("algorithms", "script", "datasets", "suite", "seed", "seeds", "out", "cluster", *SEARCH, *OPTIONS)
 # By name: the paper, whether it fine-tunes, a pattern for the datasets, and the seeds.
@@ -85,8 +86,7 @@ def read(written: Mapping[str, Any], where: str) -> tuple[list[Job], Cluster, st
     options, is_script, jobs = {key: top[key] for key in OPTIONS if key in top}, "script" in top, list[Job]()
     if is_script and options:
         raise UserError(f"{where}: {min(options)} is for algorithms. Put a script's own flags under settings.")
-    for key in options.keys() - {"columns", "track"}:
-        options[key] = settings.convert(key, _text(options[key], key), bool if key == "plan" else str)
+    options |= {key: _text(options[key], key) for key in options.keys() - {"columns", "track"}}
     datasets = (
         [_text(name, "A dataset") for name in _listed(top["datasets"], "datasets")] if "datasets" in top else [""]
     )
@@ -106,15 +106,10 @@ def read(written: Mapping[str, Any], where: str) -> tuple[list[Job], Cluster, st
             raise UserError(f"{where}: {min(clash)} is not a setting that a sweep can give. See docs/sweeps.md.")
         shared = options | ({} if is_script else {"seed": first, "seeds": count}) | search["settings"]
         for dataset, point, seed in itertools.product(datasets, points, seeds):
-            jobs.append(
-                Job(
-                    _text(own.get("name"), "An algorithm's name"),
-                    dataset,
-                    point | seed,
-                    shared | point | seed,
-                    is_script,
-                )
-            )
+            arguments = shared | point | seed
+            for key in () if is_script else arguments.keys() & SWITCHES:
+                arguments[key] = settings.convert(key, arguments[key], bool)
+            jobs.append(Job(_text(own.get("name"), "An algorithm's name"), dataset, point | seed, arguments, is_script))
     wanted = _entries(_mapping(top, "cluster"), [one.name for one in fields(Cluster)], "cluster")
     return jobs, settings.replace(Cluster(), wanted), _text(top["out"], "out") if "out" in top else ""
 
@@ -128,18 +123,15 @@ def _suite(name: Any) -> dict[str, Any]:
         for row in published.rows()
         if (row.paper, row.online) == (paper, online) and re.fullmatch(pattern, row.dataset)
     ]
-    tuned = {"online_steps": 1_000_000} if online else {}
-    algorithms = [
-        {"name": "bc", "settings": {"top_fraction": 0.1}} if name == "bc_10" else name for name in rows[0].scores
-    ]
-    return {"algorithms": algorithms, "datasets": [row.dataset for row in rows], "seeds": seeds} | {"settings": tuned}
+    table = {"algorithms": list(rows[0].scores), "datasets": [row.dataset for row in rows], "seeds": seeds}
+    return table | {"settings": {"online_steps": 1_000_000} if online else {}}
 
 
 def _entries(written: Mapping[Any, Any], known: Iterable[str], where: str) -> dict[str, Any]:
     found, names = {}, {name.removesuffix("s"): name for name in known} | {name: name for name in known}
     for key, value in written.items():
         if (name := names.get(re.sub(r"[-\s]", "_", str(key).strip().lower()))) is None:
-            raise unknown(f"entry in {where}:", str(key), known, "An algorithm's own go under settings.")
+            raise unknown(f"entry in {where}:", str(key), known, "A setting, such as steps or lr, goes under settings.")
         if name in found:
             raise UserError(f"{name} is given twice in {where}. Keep one.")
         found[name] = value
