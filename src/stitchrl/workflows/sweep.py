@@ -164,7 +164,7 @@ def _estimate(left: list[Job], pool: Workers, at_once: int) -> float | None:
         return repr([job.program, shapes, (job.config["env"] or {}).get("id", "").partition("-")[0]])
 
     samples = {kind(job): job for job in left}
-    say(f"Timing {len(samples):,} short runs.")
+    say("Timing a short run of each kind.")
     timed = {number: outcome.result() for number, outcome in pool.each(work.pace, list(samples.values()))}
     paces, seconds = {key: timed[number] for number, key in enumerate(samples)}, 0.0
     for job in left:
@@ -180,7 +180,9 @@ def _result(folder: SweepFolder, jobs: list[Job], queued: set[str]) -> Result:
         path, error, done = folder.path / job.name, folder.failure(job.name), work.is_done(folder, job)
         state = "done" if done else "queued" if job.slurm_id in queued else "failed" if error else "left"
         score = json.loads((path / "result.json").read_bytes())["score"] if done and not job.is_script else None
-        facts = {"algorithm": job.config["algorithm"]["name"] if job.config else Path(job.program).name}
+        name = job.config["algorithm"]["name"] if job.config else Path(job.program).name
+        is_variant = job.program.startswith(f"{name}_") and not user_code.names_file(job.program)  # bc_10 is not bc.
+        facts = {"algorithm": job.program if is_variant else name}
         facts |= {"dataset": job.dataset, "settings": job.point, "seeds": job.config.get("seeds"), "state": state}
         facts |= {"source": (job.config.get("dataset") or {}).get("source"), "preset": job.config.get("preset")}
         runs.append(facts | {"score": score, "out": str(path), "error": error if state == "failed" else None})
