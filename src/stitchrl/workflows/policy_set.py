@@ -93,8 +93,8 @@ def make_policy_set(
     own: dict[str, Any] = shared | {"preset": "quick", "env": "none", "steps": offline_steps, "holdout": 0.5}
     own["eval_every"] = offline_steps // OFFLINE_SNAPSHOTS
     for name in OFFLINE:
-        temperature = 0.1 if name == "bc" else 1.0  # BC's deviation is 1, and is not learned.
-        train(name, folder / DATA, out=folder / name, **own | {"eval_temperature": temperature})
+        own["eval_temperature"] = 0.1 if name == "bc" else 1.0  # BC's deviation is 1, and is not learned.
+        train(name, folder / DATA, out=folder / name, **own)
     if not (folder / TRUTH).exists():
         _choose(folder, snapshots[::2], env, discount, episodes, seed)
     paths = {"data": str(folder / DATA), "folder": str(folder / POLICIES), "truth": str(folder / TRUTH)}
