@@ -99,6 +99,8 @@ def test_settings_layer_as_defaults_preset_file_and_flags(cli, maze):
         ("train crl x.hdf5 --actor-loss ppo", ["ddpgbc, awr"]),
         ("train hiql x.hdf5 --batch.value-goals.random 0.9", ["add up to at most 1"]),
         ("train missing.py:Mine x.hdf5", ["no file missing.py"]),
+        ("evaluate mine.py:Mine --env Pendulum-v1", ["not a policy"]),
+        ("ope x.hdf5 mine.py:Mine", ["not a policy"]),
         ("evaluate nowhere", ["not a training run"]),
         ("evaluate nowhere --episode 3", ["Did you mean --episodes"]),
         ("data convert x.hdf5 y.csv", [".npz"]),
@@ -113,6 +115,7 @@ def test_a_mistake_is_one_message_with_its_cure(cli, line, words):
     save_hdf5("x.hdf5", table())
     Path("twice.yaml").write_text("lr: 0.1\nlr: 0.2")
     Path("columns.yaml").write_text("reward: profit")
+    Path("mine.py").write_text("class Mine: ...")
     cli(*line.split()).refused(*words)
     assert not Path("runs").exists()
 
