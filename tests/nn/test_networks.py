@@ -4,7 +4,20 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from stitchrl.nn import MLP, Architecture, Categorical, Gaussian, LayerNorm, Linear, Quasimetric, matmul, precision
+from stitchrl.nn import (
+    MLP,
+    Actor,
+    Architecture,
+    Categorical,
+    Gaussian,
+    Guided,
+    LayerNorm,
+    Linear,
+    Quasimetric,
+    Spec,
+    matmul,
+    precision,
+)
 from stitchrl.nn.layers import gelu, standardize
 from stitchrl.nn.quasimetric import union_length
 
@@ -87,3 +100,11 @@ def test_distributions_agree_with_scipy_and_cool_to_their_mode():
     choices = Categorical(jnp.tile(jnp.log(jnp.array([0.25, 0.75])), (20000, 1)))
     np.testing.assert_allclose([choices.sample(KEY, t).mean() for t in (0.0, 0.5, 1.0)], [1, 0.9, 0.75], atol=0.01)
     assert choices.restrict(jnp.array([True, False])).sample(KEY).max() == 0
+
+
+@pytest.mark.parametrize(("relative", "other"), [(True, [-1.0, 6.0]), (False, [1.0, 2.0])])
+def test_guidance_moves_away_from_the_opposite_goal_or_from_staying_put(relative, other):
+    actor = Actor(Spec(2, 3, goal_size=2, goal_offset=1.0, relative=relative), Architecture((8,)), KEY)
+    obs, goal = jnp.array([1.0, 2.0]), jnp.array([3.0, -2.0])
+    expected = 1.5 * actor(obs, goal).mean - 0.5 * actor(obs, jnp.array(other)).mean
+    np.testing.assert_allclose(Guided(actor, 0.5)(obs, goal).mean, expected, atol=1e-6)

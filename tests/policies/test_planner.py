@@ -17,6 +17,8 @@ RING = (20 * np.stack([np.cos(ANGLES), np.sin(ANGLES)], 1)).astype(np.float32)  
 class ShortSighted(Policy):
     """Heads straight for its goal, and measures straight lines."""
 
+    fields = property(lambda _: {"": (2,)})
+
     def step(self, memory, view, keys):
         gap = view.goal - view.obs
         return gap / np.maximum(np.linalg.norm(gap, axis=1, keepdims=True), 1), memory, {}

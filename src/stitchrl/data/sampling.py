@@ -238,6 +238,7 @@ class GoalTransitions(Sampler[GoalBatch]):
     actor_goals: Goals = Goals()
     subgoal_steps: int | None = None
     reward_shift: float = -1.0  # The reward is this, plus 1 at the goal.
+    one_change: bool = False  # Goals are how things lie after their next change, and no later. See `things`.
 
     has_goals: ClassVar[bool] = True
     observation_fields = ("obs", "next_obs", "value_goal", "actor_goal", "subgoal", "waypoint")
@@ -247,11 +248,26 @@ class GoalTransitions(Sampler[GoalBatch]):
         if self.subgoal_steps is not None and self.subgoal_steps < 1:
             raise UserError(f"subgoal_steps must be at least 1, not {self.subgoal_steps}.")
 
+    def index(self, dataset: Dataset) -> Index:
+        """With `one_change`, each change ends an episode."""
+        whole = super().index(dataset)
+        if not self.one_change:
+            return whole
+        from . import things
+
+        settled = things.changes(dataset, things.find(dataset))[1]
+        last = np.union1d(whole.last[self.usable(dataset) > 0], np.setdiff1d(settled, whole.final))
+        episode = np.searchsorted(dataset.ends, last, side="right")
+        total = whole.total[episode] - (whole.last[episode] - last)
+        return Index(total, last, whole.final[episode], np.zeros(len(last), bool))
+
     def draw(self, rng: Random, index: Index, discount: Any) -> Rows:
         row, episode = index.draw(rng, self.size)
         xp, last = row.__array_namespace__(), index.last[episode]
         value_goal, _ = self.value_goals.draw(rng, index, row, last, discount)
         actor_goal, is_random = self.actor_goals.draw(rng, index, row, last, discount)
+        if self.one_change:
+            actor_goal = xp.where(is_random, actor_goal, last)
         rows = {"obs": row, "next_obs": row + 1, "value_goal": value_goal, "actor_goal": actor_goal}
         if self.subgoal_steps is not None:
             subgoal = xp.minimum(row + self.subgoal_steps, last)

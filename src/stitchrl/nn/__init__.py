@@ -1,7 +1,7 @@
 """Layers, networks and action distributions."""
 
 from .distributions import Categorical, Distribution, Gaussian, Squashed
-from .heads import Actor, Bilinear, Ensemble, Options, Spec, SpreadActor, Values, features, to_sphere
+from .heads import Actor, Bilinear, Ensemble, Guided, Options, Spec, SpreadActor, Values, features, to_sphere
 from .layers import MLP, Architecture, LayerNorm, Linear, static
 from .precision import matmul
 from .quasimetric import Quasimetric
@@ -18,6 +18,7 @@ __all__ = [
     "Distribution",
     "Ensemble",
     "Gaussian",
+    "Guided",
     "LayerNorm",
     "Linear",
     "Options",

@@ -141,6 +141,21 @@ class Actor(eqx.Module):
 
 
 @saveable
+class Guided(eqx.Module):
+    """An actor that heeds its goal more, as in classifier-free guidance (Ho and Salimans 2022, arXiv:2207.12598).
+
+    Its output moves away from what it would be for the opposite goal, if goals are relative, or else for staying put.
+    """
+
+    actor: Actor
+    strength: float = static()
+
+    def __call__(self, obs: Array, goal: Array) -> Distribution:
+        other = self.actor(obs, 2 * obs - goal if self.actor.spec.relative else obs)
+        return jax.tree.map(lambda x, y: x + self.strength * (x - y), self.actor(obs, goal), other)
+
+
+@saveable
 class SpreadActor(eqx.Module):
     """A Gaussian whose deviation depends on the state. Either its samples or only its mean pass through tanh."""
 

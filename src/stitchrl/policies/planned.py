@@ -1,15 +1,14 @@
-"""What the two planners share: every few steps, they give the policy a nearer goal in place of the real one."""
+"""What the planners share: every few steps, they give the policy a nearer goal in place of the real one."""
 
 import numpy as np
 
-from ..data.spaces import ActionSpace, Fields
+from ..data.spaces import ActionSpace, Fields, width
 from .base import Extras, Memory, Policy, View
 from .learned import LearnedPolicy
 
 
 class Planned(Policy):
     unplanned: LearnedPolicy
-    states: np.ndarray
     every: int
 
     needs_goal = True
@@ -30,7 +29,7 @@ class Planned(Policy):
         raise NotImplementedError
 
     def start(self, count: int) -> Memory:
-        unknown = np.full((count, self.states.shape[1]), np.nan, np.float32)
+        unknown = np.full((count, width(self.fields)), np.nan, np.float32)
         own = {"age": np.zeros(count, int), "goal": unknown, "aim": np.zeros_like(unknown)} | self.own_memory(count)
         return self.unplanned.start(count) | {f"planner.{name}": array for name, array in own.items()}
 

@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components, shortest_path
 from ..data.dataset import Dataset
 from ..errors import DivergedError, UserError
 from ..nn.registry import saveable
-from . import routes
+from . import chores, routes
 from .base import Memory
 from .learned import LearnedPolicy
 from .planned import Planned, spread
@@ -33,15 +33,16 @@ class Planner:
     reach: float = 1.1  # The longest trusted hop, as a multiple of the least that joins the graph.
     min_reach: float = 15.0  # In steps. Aiming at states that are too near makes a policy slow and unsteady.
     every: int = 5  # Steps between choices of where to aim.
-    graph: Literal["auto", "learned", "moves"] = "auto"  # "moves" is in `routes`, and is used wherever it can be.
+    # "moves" is in `routes`, and "auto" uses it wherever it can. "changes" is in `chores`.
+    graph: Literal["auto", "learned", "moves", "changes"] = "auto"
     ahead: int = 10  # With "moves": it aims as far off as the data gets in this many steps.
 
     def maps(self, goal_columns: tuple[int, ...], width: int) -> bool:
-        """Whether it goes by the data's own moves, and so needs no learned distance."""
+        """Whether it goes by the data's own moves or changes, and so needs no learned distance."""
         fits = (len(goal_columns) or width) <= routes.MOST_COLUMNS
         if self.graph == "moves" and not fits:
             raise UserError(f"planner.graph moves takes goals of up to {routes.MOST_COLUMNS} columns. See slow_goals.")
-        return fits and self.graph != "learned"
+        return self.graph == "changes" or (fits and self.graph != "learned")
 
 
 @saveable
@@ -78,6 +79,8 @@ def hop_cost(length: np.ndarray) -> np.ndarray:
 
 
 def plan(policy: LearnedPolicy, dataset: Dataset, planner: Planner) -> Planned:
+    if planner.graph == "changes":
+        return chores.arrange(policy, dataset)
     rows = len(dataset.actions)
     drawn = np.random.default_rng(0).choice(rows, min(rows, CANDIDATES * planner.states), replace=False)
     pool = policy.vectors(dataset.vectors(np.sort(drawn)))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import files
-from ..data import Dataset
+from ..data import Dataset, things
 from ..data.doctor import DETERMINED, Doctor
 from ..data.spaces import Box, image_fields, width
 from ..policies.routes import MOST_COLUMNS
@@ -26,6 +26,7 @@ Pick = tuple[
 
 WALKING = {"steps": 60_000, "average_steps": 2000}
 LIMBS = {"steps": 200_000, "hidden": [256] * 3}
+CHORES = {"steps": 60_000, "hidden": [256] * 3, "input_scale": 1.0, "average_steps": 2000}
 FAR = {"steps": 60_000, "discount": 0.99, "batch.actor_goals.geometric": False}
 HANDLING = {"steps": 60_000, "standardize": False, "input_scale": 1.0, "average_steps": 2000, "eval_noise": 0.3}
 HANDLING |= {"hidden": [192] * 3, "discount": 0.99, "batch.actor_goals.geometric": False}  # type: ignore[dict-item]
@@ -61,6 +62,10 @@ def _for_goals(data: Dataset, plan: bool) -> Pick:
     size, space = width(data.fields), data.action_space
     if image_fields(data.observations):
         return "gcbc", "With images, cloning learns most in a short time.", {}, {"steps": 10_000}
+    if plan and size > MOST_COLUMNS and (found := things.find(data)).columns:
+        why = f"{len(found.columns)} of the {size} columns are things that lie still until they are handled."
+        own = {"batch.one_change": True, "planner.graph": "changes", "standardize": True, "goal_offset": 2.0}
+        return "gcbc", f"{why} The planner orders the changes, so the policy need only learn to make one.", own, CHORES
     pace, rest = habits(data)
     if isinstance(space, Box) and size > MOST_COLUMNS and 0 < (still := np.sum(rest >= STILL)) < size:
         why = f"{still} of the {size} columns often rest, as things do until they are handled, so goals are those."

@@ -177,7 +177,7 @@ def spec_for(
     spec = Spec(size, units.actions.size, bool(choices), size * goals, choices=choices if len(choices) > 1 else ())
     if image:
         return replace(spec, **image)
-    columns = goal_columns(dataset, run.slow_goals, run.still_goals) if dataset and goals else ()
+    columns = goal_columns(dataset, run, algorithm.batch) if dataset and goals else ()
     return replace(spec, goal_offset=run.goal_offset, goal_columns=columns, relative=run.relative_goals and goals)
 
 

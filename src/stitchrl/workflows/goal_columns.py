@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..data.dataset import Dataset
+from ..data import Dataset, Sampler, things
 from ..errors import UserError
+from .configure import RunSettings
 
 ROWS, SLOW_STEPS = 20_000, 25
 AT_REST = 3e-4  # A change in one step, as a share of the column's deviation.
@@ -21,8 +22,11 @@ def habits(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
     return np.where(varies, pace, np.inf), np.where(varies, (np.abs(soon) <= AT_REST * now.std(0)).mean(0), -1)
 
 
-def goal_columns(dataset: Dataset, slow: float, still: float) -> tuple[int, ...]:
-    """Those that change by less than `slow` and rest for at least `still`, or none if both are off, at 0."""
+def goal_columns(dataset: Dataset, run: RunSettings, batch: Sampler) -> tuple[int, ...]:
+    """Those of things, with `one_change`. Otherwise those that `slow_goals` and `still_goals` keep, if they are on."""
+    if getattr(batch, "one_change", False):
+        return things.required(dataset, "batch.one_change").columns
+    slow, still = run.slow_goals, run.still_goals
     if not (slow or still):
         return ()
     pace, rest = habits(dataset)

@@ -13,7 +13,7 @@ from .. import user_code
 from ..algorithms import ALGORITHMS, Algorithm, Budget, Rollouts, Spec
 from ..algorithms.protocol import phases_of
 from ..catalogue import datasets
-from ..data import Dataset
+from ..data import Dataset, things
 from ..data.spaces import Box, width
 from ..data.tables.columns import Columns
 from ..errors import UserError, unknown
@@ -162,6 +162,8 @@ def prepare(
     spec = fitting.spec_for(learner, data, run_settings, units, width((data or scorer).fields), image)
     if plan and not (hasattr(learner, "distance") or run_settings.planner.maps(spec.goal_columns, spec.goal_size)):
         raise UserError(NO_DISTANCE)
+    if plan and data and run_settings.planner.graph == "changes":
+        things.required(data, "planner.graph changes")
     getattr(learner, "check", lambda _: None)(spec)
     record["transforms"] = fitting.transforms(learner, run_settings, units, spec, "table" in about)
     parts = whole, data, held, seen, about, units, spec, scorer, unscored, before, choice.source, save_replay

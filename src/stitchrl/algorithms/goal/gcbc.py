@@ -1,11 +1,14 @@
-"""Goal-conditioned behavioural cloning (Lynch et al. 2019, arXiv:1903.01973), as in OGBench. No departures."""
+"""Goal-conditioned behavioural cloning (Lynch et al. 2019, arXiv:1903.01973), as in OGBench.
+
+Departure: `guidance`, which is off by default.
+"""
 
 import equinox as eqx
 import optax
 from jax import Array
 
 from ...data import GoalBatch, GoalTransitions
-from ...nn import Actor, Spec, static
+from ...nn import Actor, Guided, Spec, static
 from ...policies.controllers import Reactive
 from ..protocol import Metrics, Trainable
 from .networks import make_actor
@@ -16,6 +19,7 @@ class GCBC(eqx.Module):
     lr: float = 3e-4
     hidden: tuple[int, ...] = static((512, 512, 512))
     const_std: bool = static(True)
+    guidance: float = static(0.0)  # A clone mostly carries on as it was going. Above 0, it steers harder for its goal.
     batch: GoalTransitions = GoalTransitions()
 
     def init(self, spec: Spec, key: Array) -> Trainable[Actor]:
@@ -30,4 +34,4 @@ class GCBC(eqx.Module):
         return state, {"actor_loss": loss}
 
     def policy(self, state: Trainable[Actor]) -> Reactive:
-        return Reactive(state.net)
+        return Reactive(Guided(state.net, self.guidance) if self.guidance else state.net)

@@ -1,0 +1,82 @@
+"""Things that lie still until they are handled, and the changes made to them, found from the observations alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from ..errors import UserError
+from .dataset import Dataset, blocks
+from .spaces import leaves
+
+# These three are shares of a column's deviation.
+AT_REST = 3e-3  # In one step.
+MOVED = 0.2  # From one rest to the next.
+VARIES = 0.1  # Over the time spent at rest. A spring, or a contact, always comes back to one value.
+CALM_STEPS = 3  # Things have settled once they have all rested for this long.
+LONG_REST = 12  # In steps: the mean rest of a thing. A gripper's are shorter.
+TOGETHER = 0.75  # Two columns are of one thing if this share of the moves of one also move the other.
+SAMPLE_ROWS, FEWEST_MOVES = 300_000, 5
+
+
+@dataclass(frozen=True)
+class Things:
+    columns: tuple[int, ...]  # Those that say where things are, and not how they are turned.
+    deviation: np.ndarray  # [columns]
+    owner: np.ndarray  # [columns]: the thing that each describes. A switch is a thing of its own.
+    switch: np.ndarray  # [columns]: it has two values.
+
+
+def find(dataset: Dataset) -> Things:
+    """With no such things, it has no columns."""
+    obs = dataset.vectors(slice(SAMPLE_ROWS))
+    deviation, starts = obs.std(0, dtype=float), dataset.starts[dataset.starts < len(obs)]
+    switch = ((obs == obs.min(0)) | (obs == obs.max(0))).all(0)
+    resting = np.abs(np.diff(obs, axis=0, prepend=obs[:1])) <= AT_REST * deviation
+    resting[starts] = False
+    rests = (resting[1:] & ~resting[:-1]).sum(0)
+    columns = np.flatnonzero((resting.sum(0) > LONG_REST * rests) & (switch | ~_turns(obs)) & (np.ptp(obs, axis=0) > 0))
+    if (calm := resting[:, columns].all(1)).any():
+        columns = columns[obs[calm][:, columns].std(0) > VARIES * deviation[columns]]
+    before, after = obs[np.stack(_settlings(resting[:, columns].all(1), starts))]
+    moved = np.abs(after - before) > MOVED * deviation
+    columns = columns[moved[:, columns].sum(0) >= FEWEST_MOVES]
+    shared = moved[:, columns].T.astype(float) @ moved[:, columns]
+    joined = (shared > TOGETHER * np.diag(shared)) & ~switch[columns] & ~switch[columns, None]
+    return Things(tuple(columns.tolist()), deviation[columns], connected_components(joined)[1], switch[columns])
+
+
+def _turns(obs: np.ndarray) -> np.ndarray:
+    """The columns of orientations: two or four in a row whose squares always add up to 1."""
+    found, squares = np.zeros(obs.shape[1], bool), np.square(obs[:: 1 + len(obs) // 1000])
+    for size in (2, 4):
+        for first in range(obs.shape[1] - size + 1):
+            found[first : first + size] |= np.allclose(squares[:, first : first + size].sum(1), 1, atol=1e-3)
+    return found
+
+
+def required(dataset: Dataset, setting: str) -> Things:
+    if not (found := find(dataset)).columns:
+        raise UserError(f"{setting} needs things that lie still until they are moved, and {dataset.label} shows none.")
+    return found
+
+
+def changes(dataset: Dataset, things: Things) -> tuple[np.ndarray, np.ndarray]:
+    """The rows at which things had settled before and after each change."""
+    columns, calm = list(things.columns), np.zeros(len(dataset.actions), bool)
+    for rows in blocks(*leaves(dataset.observations).values()):
+        steps = np.diff(dataset.vectors(slice(rows.start, rows.stop + 1))[:, columns], axis=0)
+        calm[rows.start + 1 : rows.stop + 1] = (np.abs(steps) <= AT_REST * things.deviation).all(1)
+    before, after = _settlings(calm, dataset.starts)
+    moves = dataset.vectors(after)[:, columns] - dataset.vectors(before)[:, columns]
+    moved = (np.abs(moves) > MOVED * things.deviation).any(1)
+    return before[moved], after[moved]
+
+
+def _settlings(calm: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row at which things settle, after the last such row or else the episode's first."""
+    rows = np.arange(len(calm))
+    first = np.isin(rows, starts)
+    settled = rows - np.maximum.accumulate(np.where(calm & ~first, 0, rows)) == CALM_STEPS
+    marks = np.flatnonzero(settled | first)
+    return marks[:-1][settled[marks[1:]]], marks[1:][settled[marks[1:]]]
