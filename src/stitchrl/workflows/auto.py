@@ -25,7 +25,7 @@ Pick = tuple[
 ]  # The algorithm, why, its settings, and more for the quick preset.
 
 WALKING = {"steps": 60_000, "average_steps": 2000}
-LIMBS = {"steps": 200_000, "hidden": [256] * 3}
+LIMBS = {"steps": 120_000, "hidden": [256] * 3}
 CHORES = {"steps": 60_000, "hidden": [256] * 3, "input_scale": 1.0, "average_steps": 2000}
 FAR = {"steps": 60_000, "discount": 0.99, "batch.actor_goals.geometric": False}
 HANDLING = {"steps": 60_000, "standardize": False, "input_scale": 1.0, "average_steps": 2000, "eval_noise": 0.3}
@@ -84,8 +84,9 @@ def _for_goals(data: Dataset, plan: bool) -> Pick:
     if not plan:
         return "gcivl", f"{why} With no planner, values must carry it to far goals.", own, quick | FAR
     own |= {"relative_goals": True, "goal_offset": 2.0, "standardize": True, "input_scale": 3.0, "planner.every": 2}
-    own |= {"batch.actor_goals.geometric": True, "batch.actor_goals.horizon": 12}
-    own |= {"batch.actor_goals.horizon": 60, "planner.ahead": 40} if space.size > MANY_JOINTS else {}
+    horizon, ahead = (12, 10) if size <= MOST_COLUMNS else (60, 40) if space.size > MANY_JOINTS else (25, 15)
+    own |= {"batch.actor_goals.geometric": True, "batch.actor_goals.horizon": horizon, "planner.ahead": ahead}
+    own |= {"guidance": 0.5} if size > MOST_COLUMNS else {}
     return (
         "gcbc",
         f"{why} The planner maps the places, so the policy need only learn to head for a near one.",
