@@ -7,7 +7,7 @@ from toys import TINY_FLAGS, episodes_of
 import stitchrl
 from stitchrl.data import GoalTransitions, things
 from stitchrl.policies import Policy, View, chores, saving
-from stitchrl.workflows.preparing import prepare
+from stitchrl.workflows.train import rehearse
 
 LOCK, DRAWER, X, Y = 1, 2, 3, 4
 PERIOD = 20
@@ -84,7 +84,7 @@ def test_the_fewest_flips_are_those_of_a_full_search(shape):
 
 
 def test_auto_plans_changes_and_the_planned_policy_is_saved_whole(cli, data, tmp_path, optimised):
-    settings = prepare("auto", data, {}, plan=True).record["settings"]
+    settings = rehearse("auto", data, {}, plan=True).record["settings"]
     assert settings["batch.one_change"] and settings["planner.graph"] == "changes"
     stitchrl.train("auto", data, plan=True, steps=2, hidden=(8,), holdout=0, out="run")
     saving.save(policy := stitchrl.load_policy("run", plan=True, dataset=data), tmp_path / "planned.safetensors")

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from ..errors import UserError
+from . import things
 from .dataset import Dataset
 from .spaces import MASK, flatten, leaves
 
@@ -253,8 +254,6 @@ class GoalTransitions(Sampler[GoalBatch]):
         whole = super().index(dataset)
         if not self.one_change:
             return whole
-        from . import things
-
         settled = things.changes(dataset, things.find(dataset))[1]
         last = np.union1d(whole.last[self.usable(dataset) > 0], np.setdiff1d(settled, whole.final))
         episode = np.searchsorted(dataset.ends, last, side="right")

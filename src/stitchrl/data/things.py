@@ -3,18 +3,21 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from ..errors import UserError
 from .dataset import Dataset, blocks
 from .spaces import leaves
 
-# These three are shares of a column's deviation.
+# These four are shares of a column's deviation.
 AT_REST = 3e-3  # In one step.
 MOVED = 0.2  # From one rest to the next.
 VARIES = 0.1  # Over the time spent at rest. A spring, or a contact, always comes back to one value.
+HELD = 0.2  # How far a thing strays from the hand that carries it.
 CALM_STEPS = 3  # Things have settled once they have all rested for this long.
+STILL = 0.25  # The least share of all steps in which a thing rests.
 LONG_REST = 12  # In steps: the mean rest of a thing. A gripper's are shorter.
+CLIPPED = 0.8  # A column that spends this share of its rests at its very limits is a sensor, as of a contact.
 TOGETHER = 0.75  # Two columns are of one thing if this share of the moves of one also move the other.
 SAMPLE_ROWS, FEWEST_MOVES = 300_000, 5
 
@@ -31,11 +34,12 @@ def find(dataset: Dataset) -> Things:
     """With no such things, it has no columns."""
     obs = dataset.vectors(slice(SAMPLE_ROWS))
     deviation, starts = obs.std(0, dtype=float), dataset.starts[dataset.starts < len(obs)]
-    switch = ((obs == obs.min(0)) | (obs == obs.max(0))).all(0)
+    at_limit = (obs == obs.min(0)) | (obs == obs.max(0))
     resting = np.abs(np.diff(obs, axis=0, prepend=obs[:1])) <= AT_REST * deviation
     resting[starts] = False
-    rests = (resting[1:] & ~resting[:-1]).sum(0)
-    columns = np.flatnonzero((resting.sum(0) > LONG_REST * rests) & (switch | ~_turns(obs)) & (np.ptp(obs, axis=0) > 0))
+    switch, clipped = at_limit.all(0), (resting & at_limit).sum(0) > CLIPPED * resting.sum(0)
+    lies_long = (resting.mean(0) > STILL) & (resting.sum(0) > LONG_REST * (resting[1:] & ~resting[:-1]).sum(0))
+    columns = np.flatnonzero(lies_long & (switch | ~(clipped | _turns(obs))) & (np.ptp(obs, axis=0) > 0))
     if (calm := resting[:, columns].all(1)).any():
         columns = columns[obs[calm][:, columns].std(0) > VARIES * deviation[columns]]
     before, after = obs[np.stack(_settlings(resting[:, columns].all(1), starts))]
@@ -43,7 +47,8 @@ def find(dataset: Dataset) -> Things:
     columns = columns[moved[:, columns].sum(0) >= FEWEST_MOVES]
     shared = moved[:, columns].T.astype(float) @ moved[:, columns]
     joined = (shared > TOGETHER * np.diag(shared)) & ~switch[columns] & ~switch[columns, None]
-    return Things(tuple(columns.tolist()), deviation[columns], connected_components(joined)[1], switch[columns])
+    owner = scipy.sparse.csgraph.connected_components(joined)[1]
+    return Things(tuple(columns.tolist()), deviation[columns], owner, switch[columns])
 
 
 def _turns(obs: np.ndarray) -> np.ndarray:
@@ -71,6 +76,26 @@ def changes(dataset: Dataset, things: Things) -> tuple[np.ndarray, np.ndarray]:
     moves = dataset.vectors(after)[:, columns] - dataset.vectors(before)[:, columns]
     moved = (np.abs(moves) > MOVED * things.deviation).any(1)
     return before[moved], after[moved]
+
+
+def carriers(dataset: Dataset, things: Things) -> list[tuple[int, int, float, float]]:
+    """Each column of a thing that follows another while it moves: the two, and the slope and offset between them."""
+    obs, found = dataset.vectors(slice(SAMPLE_ROWS)), []
+    others = np.setdiff1d(np.arange(obs.shape[1]), things.columns)
+    for column, deviation in zip(
+        np.array(things.columns)[~things.switch], things.deviation[~things.switch], strict=True
+    ):
+        rows = np.flatnonzero(np.abs(np.diff(obs[:, column])) > 10 * AT_REST * deviation)
+        if not (len(rows := rows[:: 1 + len(rows) // 2000]) and len(others)):
+            continue
+        steps = obs[rows + 1] - obs[rows]
+        paces = np.median(steps[:, others] / steps[:, [column]], axis=0)
+        slopes = 1 / np.where(paces == 0, np.inf, paces)
+        gaps = obs[rows][:, [column]] - slopes * obs[rows][:, others]
+        spreads = np.median(np.abs(gaps - (offsets := np.median(gaps, axis=0))), axis=0)
+        if spreads[best := spreads.argmin()] < HELD * deviation and slopes[best]:
+            found.append((int(column), int(others[best]), float(slopes[best]), float(offsets[best])))
+    return found
 
 
 def _settlings(calm: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array, lax, random
 
 from .distributions import Categorical, Distribution, Gaussian, Squashed
-from .layers import MLP, Architecture, static
+from .layers import MLP, Architecture, beside, static
 from .registry import saveable
 from .vision import Encoder, Image, Parts, make_encoder, output_size, see
 
@@ -34,12 +34,14 @@ class Spec:
     encoder: str = ""  # The kind that networks see images through.
     parts: Parts = ()  # If an observation has several fields, and images among them. Then `image` is only the frames.
     relative: bool = False  # Networks see the way to the goal, by `goal_offset`, and not where either of the two is.
+    # For things that a hand carries: a thing's column, the hand's, and three factors. With them, thing, hand and 1 add
+    # up to the gap between the two. Networks also see that gap, and the one from the hand to the thing's goal.
+    grips: tuple[tuple[int, int, float, float, float], ...] = ()
 
     def input_size(self, action: bool = False) -> int:
         goal_size = len(self.goal_columns) or self.goal_size
-        return (
-            self.obs_size + goal_size * (2 if self.goal_offset and not self.relative else 1) + self.action_size * action
-        )
+        goal_size *= 2 if self.goal_offset and not self.relative else 1
+        return self.obs_size + goal_size + 2 * len(self.grips) + self.action_size * action
 
     def of_goal(self, x: Array) -> Array:
         return x[..., jnp.array(self.goal_columns)] if self.goal_columns else x
@@ -72,12 +74,14 @@ class Spec:
             pose = np.isin(np.arange(obs.shape[-1]), self.goal_columns, invert=True) * bool(self.goal_columns)
             parts = [obs * pose, 4 * way * lax.rsqrt(1 + jnp.square(way).sum(-1, keepdims=True))]
         elif goal is not None:
-            parts.append(goal := self.of_goal(goal))
-            parts += [jnp.tanh(self.goal_offset * (goal - self.of_goal(obs)))] if self.goal_offset else []
+            parts.append(self.of_goal(goal))
+            parts += [jnp.tanh(self.goal_offset * (parts[1] - self.of_goal(obs)))] if self.goal_offset else []
+        if goal is not None and self.grips:
+            thing, hand, a, b, c = map(np.array, zip(*self.grips, strict=True))
+            parts += [2 * jnp.tanh(a * x[..., thing] + b * obs[..., hand] + c) for x in (obs, goal)]
         if action is not None:
             parts.append(self.one_hot(action) if self.discrete else action)
-        lead = jnp.broadcast_shapes(*(part.shape[:-1] for part in parts))
-        return jnp.concatenate([jnp.broadcast_to(part, (*lead, part.shape[-1])) for part in parts], axis=-1)
+        return beside(*parts)
 
 
 def features(vision: Encoder | None, obs: Array, goal: Array | None) -> tuple[Array, Array | None]:

@@ -1,7 +1,7 @@
 """Planning a sequence of changes to things on a table, so that the policy is asked for one at a time.
 
-The kinds of change come from the data: which things move together, and which switches flip together. A small network
-learns to tell logged changes from made-up ones, and so what each kind needs, such as a drawer that is unlocked.
+The kinds of change come from the data: which things move together, and which switches flip together. A `Judge` says
+which of them can be made from where.
 """
 
 import heapq
@@ -9,30 +9,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
-from jax import Array, lax, random
-from scipy.cluster.vq import kmeans, vq
+import scipy
+from jax import Array
 
 from ..data import things
 from ..data.dataset import Dataset
-from ..nn import MLP, Architecture
 from ..nn.registry import saveable
 from .base import Memory
+from .judge import Judge, fit_judge
 from .learned import LearnedPolicy
 from .planned import Planned
 
 RARE = 0.005  # A kind with a smaller share of the changes is an accident.
 PLACES = 8  # For each kind: where it may put things on the way, beside where the goal has them.
 DOUBT, LEEWAY = 3.0, 1.0  # A change costs 1, and this much for each unit of the judge's logit below minus the leeway.
+CLUMSY = 1.5  # Moving several things at once is mostly an accident, so it costs their number to this power.
 GREED, EXPANSIONS = 1.2, 300  # The weight on the changes that are left, and the limit on one search.
 MOST_SPARE = 8  # Of the flips that others add up to, only this many are tried as short cuts.
-JUDGE, JUDGE_BATCH = Architecture((128, 128), "gelu", initialiser="glorot"), 128
-# The judge has an update for every few changes, within limits, since with more it learns the logged ones by heart.
-CHANGES_AN_UPDATE, JUDGE_UPDATES = 4, (200, 4000)
 
 
 @saveable
@@ -48,12 +43,12 @@ class ArrangingPolicy(Planned):
     switch: np.ndarray  # [columns]
     touches: np.ndarray  # [options, columns]: what each option changes.
     puts: np.ndarray  # [options, columns]: where it leaves what is no switch. NaN: where the goal has it.
-    judge: MLP
+    judge: Judge
     every: int = 1
 
     @cached_property
     def _logits(self) -> Callable[[np.ndarray, np.ndarray], Array]:
-        return jax.jit(lambda before, after: _judged(self.judge, before, after))
+        return jax.jit(lambda before, after: self.judge(before, after))
 
     @cached_property
     def _flips_left(self) -> Callable[[np.ndarray], np.ndarray]:
@@ -78,7 +73,7 @@ class ArrangingPolicy(Planned):
         """The first on the cheapest way to the goal, by weighted A*, or on the best way found within the limit."""
         puts, left = np.where(np.isnan(self.puts), goal, self.puts), self._left(start[None], goal)[0]
         frontier, seen, count = [(0.0, 0, 0.0, left, start, goal)], set[bytes](), 0
-        best = np.inf, goal
+        best, efforts = (np.inf, goal), np.maximum((self.touches @ self._parts.T).sum(1), 1) ** CLUMSY
         while frontier and len(seen) < EXPANSIONS:
             _, _, cost, left, layout, first = heapq.heappop(frontier)
             if not left:
@@ -87,7 +82,7 @@ class ArrangingPolicy(Planned):
                 continue
             best = (left, first) if seen and left < best[0] else best
             options = np.where(self.touches, np.where(self.switch, -layout, puts), layout).astype(np.float32)
-            costs = cost + 1 + DOUBT * np.maximum(-np.asarray(self._logits(layout, options)) - LEEWAY, 0)
+            costs = cost + efforts + DOUBT * np.maximum(-np.asarray(self._logits(layout, options)) - LEEWAY, 0)
             for option, total, rest in zip(options, costs.tolist(), self._left(options, goal).tolist(), strict=True):
                 count += 1
                 heapq.heappush(frontier, (total + GREED * rest, count, total, rest, option, first if seen else option))
@@ -143,7 +138,7 @@ def arrange(policy: LearnedPolicy, dataset: Dataset) -> ArrangingPolicy:
         places = _usual(after[kind_of == kind], kinds[kind] & ~found.switch, rng)
         puts += [np.full_like(centre, np.nan), *places]
         touches += [kinds[kind]] * (1 + len(places))
-    judge = _fitted(before, after, touched, found.switch, int(np.clip(len(after) // CHANGES_AN_UPDATE, *JUDGE_UPDATES)))
+    judge = fit_judge(before, after, touched, found)
     parts = found.columns, centre, unit, found.owner, found.switch, np.array(touches), np.array(puts)
     return ArrangingPolicy(policy, *parts, judge)
 
@@ -154,33 +149,7 @@ def _usual(layouts: np.ndarray, columns: np.ndarray, rng: np.random.Generator) -
         return layouts[:0]
     layouts = rng.permutation(layouts)[:2000]
     places = layouts[:, columns]
-    rows = vq(kmeans(places, min(PLACES, len(places)), iter=3, rng=rng)[0], places)[0]
+    means = scipy.cluster.vq.kmeans(places, rng.permutation(places)[:PLACES])[0]
+    rows = scipy.cluster.vq.vq(means, places)[0]
     near = np.abs(places[rows][:, None] - places[rows]).max(2) < 2 * things.MOVED
     return layouts[rows[~np.tril(near, -1).any(1)]]
-
-
-def _judged(judge: MLP, before: Array, after: Array) -> Array:
-    before = jnp.broadcast_to(before, after.shape)
-    return judge(2 * jnp.concatenate([before, after, jnp.abs(after - before)], -1))[..., 0]
-
-
-@eqx.filter_jit
-def _fitted(before: Array, after: Array, touched: Array, switch: Array, updates: int) -> MLP:
-    """A made-up change takes one change's start, another's kind, and either that one's outcome or a third's."""
-    adam = optax.adamw(optax.cosine_decay_schedule(5e-3, updates), weight_decay=0.01)
-
-    def loss(judge: MLP, key: Array) -> Array:
-        real, kind, third = random.randint(key, (3, JUDGE_BATCH), 0, len(before))
-        outcome = after[jnp.where(jnp.arange(JUDGE_BATCH) % 2, kind, third)]
-        made_up = jnp.where(touched[kind], jnp.where(switch, -before[real], outcome), before[real])
-        logged = jnp.where(touched[real], after[real], before[real])
-        logits = _judged(judge, before[real], jnp.stack([logged, made_up]))
-        return optax.sigmoid_binary_cross_entropy(logits, jnp.array([[1.0], [0.0]])).mean()
-
-    def update(carry: tuple, key: Array) -> tuple[tuple, None]:
-        judge, state = carry
-        steps, state = adam.update(jax.grad(loss)(judge, key), state, judge)
-        return (optax.apply_updates(judge, steps), state), None
-
-    judge = MLP(3 * len(switch), 1, JUDGE, random.key(0))
-    return lax.scan(update, (judge, adam.init(judge)), random.split(random.key(1), updates))[0][0]  # type: ignore[arg-type]

@@ -18,7 +18,7 @@ from ..errors import UserError
 from ..nn import Spec
 from ..policies.learned import Units
 from .configure import Choice, RunSettings
-from .goal_columns import goal_columns
+from .goal_columns import for_goals
 
 MAX_CHOICES = 100_000
 FAR = 2.0  # Logged actions may overshoot their bounds, as unclipped noise does. Most of them this far out is a mistake.
@@ -177,8 +177,9 @@ def spec_for(
     spec = Spec(size, units.actions.size, bool(choices), size * goals, choices=choices if len(choices) > 1 else ())
     if image:
         return replace(spec, **image)
-    columns = goal_columns(dataset, run, algorithm.batch) if dataset and goals else ()
-    return replace(spec, goal_offset=run.goal_offset, goal_columns=columns, relative=run.relative_goals and goals)
+    if dataset and goals:
+        return for_goals(spec, dataset, run, algorithm.batch, units)
+    return replace(spec, goal_offset=run.goal_offset, relative=run.relative_goals and goals)
 
 
 def _check_actions(dataset: Dataset, actions: ActionSpace) -> None:

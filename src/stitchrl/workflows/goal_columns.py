@@ -1,13 +1,18 @@
 """Which columns of a goal matter, judged from the data alone. A goal's pose and velocity are mostly a distraction."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..data import Dataset, Sampler, things
 from ..errors import UserError
+from ..nn import Spec
+from ..policies.learned import Units
 from .configure import RunSettings
 
 ROWS, SLOW_STEPS = 20_000, 25
 AT_REST = 3e-4  # A change in one step, as a share of the column's deviation.
+GRIP = 3.5  # The gap between a hand and a thing is multiplied by this, in units of the thing's deviation.
 
 
 def habits(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
@@ -22,11 +27,23 @@ def habits(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
     return np.where(varies, pace, np.inf), np.where(varies, (np.abs(soon) <= AT_REST * now.std(0)).mean(0), -1)
 
 
-def goal_columns(dataset: Dataset, run: RunSettings, batch: Sampler) -> tuple[int, ...]:
-    """Those of things, with `one_change`. Otherwise those that `slow_goals` and `still_goals` keep, if they are on."""
-    if getattr(batch, "one_change", False):
-        return things.required(dataset, "batch.one_change").columns
-    slow, still = run.slow_goals, run.still_goals
+def for_goals(spec: Spec, dataset: Dataset, run: RunSettings, batch: Sampler, units: Units) -> Spec:
+    """With what networks see of a goal."""
+    spec = replace(spec, goal_offset=run.goal_offset, relative=run.relative_goals)
+    if not getattr(batch, "one_change", False):
+        return replace(spec, goal_columns=goal_columns(dataset, run.slow_goals, run.still_goals))
+    if run.history:
+        raise UserError("batch.one_change compares single observations, and cannot have a --history.")
+    found, shift, scale = things.required(dataset, "batch.one_change"), units.obs_shift, units.obs_scale
+    grips = []
+    for thing, hand, slope, offset in things.carriers(dataset, found):
+        factors = np.array([1 / scale[thing], -slope / scale[hand], shift[thing] - slope * shift[hand] - offset])
+        grips.append((thing, hand, *(GRIP * factors / found.deviation[found.columns.index(thing)]).tolist()))
+    return replace(spec, goal_columns=found.columns, grips=tuple(grips))
+
+
+def goal_columns(dataset: Dataset, slow: float, still: float) -> tuple[int, ...]:
+    """Those that change by less than `slow` and rest for at least `still`, or none if both are off, at 0."""
     if not (slow or still):
         return ()
     pace, rest = habits(dataset)
