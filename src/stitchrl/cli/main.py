@@ -1,6 +1,7 @@
 """The `stitchrl` command. Exit status: 0 done, 1 failed, 2 a mistake in the request, 130 interrupted."""
 
 import contextlib
+import gc
 import json
 import os
 import sys
@@ -27,6 +28,8 @@ VERBS = {  # Where a command's Python verb has another name.
 
 
 def main(argv: list[str] | None = None) -> int:
+    if argv is None:  # The process is ours. JAX makes millions of objects that last, so searching them finds little.
+        gc.set_threshold(50_000, 20, 20)
     try:
         return _run(sys.argv[1:] if argv is None else argv)
     except UserError as error:

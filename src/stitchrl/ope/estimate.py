@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy.special import ndtri, stdtrit
 
 LEVEL = 0.95
 
@@ -52,4 +52,4 @@ class Estimate:
         sampling, fitting = self.influence.var(0, ddof=1) / count, (folds - 1) * np.square(self.members).mean(0)
         total = sampling + fitting + 1e-100
         freedom = 1 / ((sampling / total) ** 2 / (count - 1) + (fitting / total) ** 2 / max(folds - 1, 1) + 1e-9)
-        return np.maximum(stats.t.ppf((1 + LEVEL) / 2, freedom), stats.norm.isf((1 - LEVEL) / among)) * np.sqrt(total)
+        return np.maximum(stdtrit(freedom, (1 + LEVEL) / 2), -ndtri((1 - LEVEL) / among)) * np.sqrt(total)

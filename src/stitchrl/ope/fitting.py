@@ -73,7 +73,7 @@ class Steps(Transitions):
 
     def draw(self, rng: Random, index: Index, discount: Any) -> Rows:
         episode = rng.integers(0, len(index.final), self.size)
-        return super().draw(rng, index, discount) | {"first": (episode > 0) * (index.final[episode - 1] + 1)}
+        return super().draw(rng, index, discount) | {"first": index.first(episode)}
 
     def gather(self, table: Table, rows: Rows, discrete: bool) -> Any:
         places = [rows[name] for name in ("row", "next", "first")]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy  # It loads each of its parts at first use.
 
 from ..errors import UserError
 
@@ -74,7 +74,7 @@ def _scaled(truth: np.ndarray, estimates: np.ndarray) -> tuple[np.ndarray, np.nd
 
 def _three(truth: np.ndarray, estimates: np.ndarray, k: int) -> tuple[Any, Any, Any]:
     """Along the last axis."""
-    x, y = (rankdata(side, axis=-1) - (side.shape[-1] + 1) / 2 for side in (truth, estimates))
+    x, y = (scipy.stats.rankdata(side, axis=-1) - (side.shape[-1] + 1) / 2 for side in (truth, estimates))
     chosen = np.take_along_axis(truth, np.argsort(estimates, kind="stable")[..., -k:], -1).max(-1)
     with np.errstate(invalid="ignore"):
         correlation = (x * y).sum(-1) / np.sqrt((x * x).sum(-1) * (y * y).sum(-1))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components, shortest_path
+import scipy  # It loads each of its parts at first use.
 
 from ..data.dataset import Dataset
 from ..errors import DivergedError, UserError
@@ -94,14 +94,16 @@ def plan(policy: LearnedPolicy, dataset: Dataset, planner: Planner) -> Planned:
     costs = np.ascontiguousarray(
         hop_cost(steps / reach), float
     )  # SciPy's Floyd-Warshall fails silently on other layouts.
-    return PlannedPolicy(policy, states, shortest_path(costs).astype(np.float32), reach, planner.every)
+    return PlannedPolicy(
+        policy, states, scipy.sparse.csgraph.shortest_path(costs).astype(np.float32), reach, planner.every
+    )
 
 
 def least_joining(steps: np.ndarray) -> float:
     """The shortest limit on a hop with which nearly all states can reach one another."""
 
     def joins(limit: float) -> bool:
-        parts = connected_components(steps <= limit, connection="strong")[1]
+        parts = scipy.sparse.csgraph.connected_components(steps <= limit, connection="strong")[1]
         return bool(np.bincount(parts).max() >= CONNECTED * len(steps))
 
     limits = np.unique(steps)

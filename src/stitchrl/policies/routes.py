@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
+import scipy  # It loads each of its parts at first use.
 
 from ..data.dataset import Dataset
 from ..nn.registry import saveable
@@ -40,8 +38,8 @@ class RoutedPolicy(Planned):
     patience: int  # Choices for each of the `WAYS`.
 
     @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(self._places(self.states))
+    def _tree(self) -> "scipy.spatial.KDTree":
+        return scipy.spatial.KDTree(self._places(self.states))
 
     @cached_property
     def _routes(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
@@ -117,15 +115,18 @@ def route(
     scale[columns] = 1 / (np.quantile(covered, 0.9, axis=0) + 1e-6 * np.ptp(places, axis=0) + 1e-30)
     states, places = spread(pool, count, tuple(columns)), places * scale[columns]
     centres, size = (states * scale)[:, columns], len(states)
-    cells, lengths = KDTree(centres).query(places)[1], np.linalg.norm(places[rows + 1] - places[rows], axis=1)
+    cells, lengths = (
+        scipy.spatial.KDTree(centres).query(places)[1],
+        np.linalg.norm(places[rows + 1] - places[rows], axis=1),
+    )
     source, target, far = cells[rows], cells[rows + 1], lengths > JUMP * np.quantile(lengths, 0.99)
 
     def counted(which: np.ndarray) -> np.ndarray:
-        return coo_array((np.ones(which.sum()), (source[which], target[which])), (size, size)).toarray()
+        return scipy.sparse.coo_array((np.ones(which.sum()), (source[which], target[which])), (size, size)).toarray()
 
     moves, jumps = counted(~far & (source != target)), counted(far)
     linked, wary, risk = moves > 0, jumps.sum(1) == 0, jumps.sum(1) / np.maximum(moves.sum(1) + jumps.sum(1), 1)
-    sites = connected_components(linked & ~wary & ~wary[:, None], directed=False)[1]
+    sites = scipy.sparse.csgraph.connected_components(linked & ~wary & ~wary[:, None], directed=False)[1]
     for site in np.unique(sites[~wary]):  # Neighbours pool their outcomes, since one cell's few may all be lucky.
         own = sites == site
         around, outcomes = (linked[own].any(0) | linked[:, own].any(1)) & wary, jumps[own].sum(0) / jumps[own].sum()

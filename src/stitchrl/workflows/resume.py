@@ -46,14 +46,14 @@ def fingerprint(config: dict[str, Any]) -> str:
 
 def own_environment(run: Run, dataset: Dataset) -> Any:
     """A run keeps the environment that it began with, or its lack of one, though its dataset now has another."""
-    from ..catalogue import environments
-
     stored = run.config() or {}
     began_as = stored.get("dataset") or {}
     if stored.get("kind") != "train" or began_as.get("sha256") != dataset.provenance.sha256:
         return None
     if stored["env"] is None:
         return "none" if began_as["name"] != dataset.provenance.name else None
+    from ..catalogue import environments  # Only now, since it loads Gymnasium.
+
     recorded = dataset.metadata.get("eval_env") or dataset.metadata.get("env") or {}
     return environments.stored(stored["env"])[0] if stored["env"]["id"] == recorded.get("id") else None
 

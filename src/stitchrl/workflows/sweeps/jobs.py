@@ -26,7 +26,9 @@ TRIAL_STEPS = 8
 
 
 def load() -> None:
+    gc.set_threshold(50_000, 20, 20)  # JAX makes millions of objects that last, so searching them finds little.
     importlib.import_module("..train", __package__)
+    gc.freeze()  # The collection after each run then passes over the libraries.
 
 
 def check(jobs: list[Job]) -> list[dict[str, Any]]:
