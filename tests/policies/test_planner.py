@@ -144,6 +144,17 @@ def test_the_map_goes_round_walls_and_takes_a_teleport_only_if_every_outcome_is_
     assert (np.abs(np.diff(path, axis=0)).max() > 5) == jumps
 
 
+def test_a_goal_is_reached_where_episodes_only_ever_began():
+    outwards = np.concatenate([RING[:1000:5], RING[:999:-5], RING[900:1100], RING[1100:900:-1]])
+    policy = plan(ShortSighted(), episodes_of(outwards, outwards, 200), Planner(states=50, every=1))
+    memory, obs = policy.start(1), RING[:1]
+    for _ in range(200):
+        action, memory, _ = policy.step(memory, View(obs, RING[-1:]), np.zeros((1, 2), np.uint32))
+        obs = obs + action
+        assert np.linalg.norm(RING - obs, axis=1).min() < 1
+    np.testing.assert_allclose(obs, RING[-1:], atol=1e-3)
+
+
 def test_auto_goes_by_the_data_and_not_by_its_name(cli, maze):
     Path("hopper-medium-v2.npz").write_bytes(Path(maze).read_bytes())
     configs = [rehearse("auto", data, {}, preset="quick", plan=True).record for data in (maze, "hopper-medium-v2.npz")]

@@ -10,7 +10,7 @@ from .dataset import Dataset, blocks
 from .spaces import leaves
 
 # These four are shares of a column's deviation.
-AT_REST = 3e-3  # In one step.
+AT_REST = 3e-4  # In one step.
 MOVED = 0.2  # From one rest to the next.
 VARIES = 0.1  # Over the time spent at rest. A spring, or a contact, always comes back to one value.
 HELD = 0.2  # How far a thing strays from the hand that carries it.
@@ -85,7 +85,7 @@ def carriers(dataset: Dataset, things: Things) -> list[tuple[int, int, float, fl
     for column, deviation in zip(
         np.array(things.columns)[~things.switch], things.deviation[~things.switch], strict=True
     ):
-        rows = np.flatnonzero(np.abs(np.diff(obs[:, column])) > 10 * AT_REST * deviation)
+        rows = np.flatnonzero(np.abs(np.diff(obs[:, column])) > 100 * AT_REST * deviation)
         if not (len(rows := rows[:: 1 + len(rows) // 2000]) and len(others)):
             continue
         steps = obs[rows + 1] - obs[rows]

@@ -20,6 +20,7 @@ MOST_COLUMNS, MOST_ROWS = 3, 2_000_000
 JUMP = 8  # Times the 99th percentile of a step's length.
 CROWDING = 0.5  # A cell costs its share of the usual visits to minus this power, which keeps routes off the walls.
 MARGIN = 0.3  # The share of a cell's chance of a jump that its neighbours are given.
+BACKWARDS = 10  # Times the cost, for a step logged only the other way. A goal may lie where episodes only began.
 LOST = 30  # The cost of never arriving, in widths of the map.
 WAYS = (0, 0, 1, 1, 2, 2, 3)  # In turn, while it makes no progress: it looks as usual, nearer, further, and back.
 
@@ -115,21 +116,19 @@ def route(
     scale[columns] = 1 / (np.quantile(covered, 0.9, axis=0) + 1e-6 * np.ptp(places, axis=0) + 1e-30)
     states, places = spread(pool, count, tuple(columns)), places * scale[columns]
     centres, size = (states * scale)[:, columns], len(states)
-    cells, lengths = (
-        scipy.spatial.KDTree(centres).query(places)[1],
-        np.linalg.norm(places[rows + 1] - places[rows], axis=1),
-    )
+    cells = scipy.spatial.KDTree(centres).query(places)[1]
+    lengths = np.linalg.norm(places[rows + 1] - places[rows], axis=1)
     source, target, far = cells[rows], cells[rows + 1], lengths > JUMP * np.quantile(lengths, 0.99)
 
     def counted(which: np.ndarray) -> np.ndarray:
         return scipy.sparse.coo_array((np.ones(which.sum()), (source[which], target[which])), (size, size)).toarray()
 
     moves, jumps = counted(~far & (source != target)), counted(far)
-    linked, wary, risk = moves > 0, jumps.sum(1) == 0, jumps.sum(1) / np.maximum(moves.sum(1) + jumps.sum(1), 1)
+    linked, wary, risk = moves + moves.T > 0, jumps.sum(1) == 0, jumps.sum(1) / np.maximum(moves.sum(1) + jumps.sum(1), 1)
     sites = scipy.sparse.csgraph.connected_components(linked & ~wary & ~wary[:, None], directed=False)[1]
     for site in np.unique(sites[~wary]):  # Neighbours pool their outcomes, since one cell's few may all be lucky.
         own = sites == site
-        around, outcomes = (linked[own].any(0) | linked[:, own].any(1)) & wary, jumps[own].sum(0) / jumps[own].sum()
+        around, outcomes = linked[own].any(0) & wary, jumps[own].sum(0) / jumps[own].sum()
         jumps[own], jumps[around] = np.outer(risk[own], outcomes), MARGIN * risk[own].mean() * outcomes
     links = np.argsort(~linked, axis=1, kind="stable")[:, : max(1, linked.sum(1).max())]
     real, visits = np.take_along_axis(linked, links, 1), np.bincount(cells, minlength=size) + 1
@@ -138,6 +137,7 @@ def route(
         np.linalg.norm(centres[links] - centres[:, None], axis=-1)
         * np.maximum(np.median(visits) / visits[links], 0.5) ** CROWDING
     )
+    costs *= np.where(np.take_along_axis(moves, links, 1), 1, BACKWARDS)
     pairs = np.nonzero(jumps)
     links, costs = np.where(real, links, np.arange(size)[:, None]), np.where(real, costs, np.inf)
     return RoutedPolicy(

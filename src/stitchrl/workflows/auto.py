@@ -18,7 +18,7 @@ from .output import say
 from .policies import POLICY_FILE
 
 MANY_JOINTS = 12  # Such a body needs a larger network, and takes long to turn, so its goals must be further off.
-SLOW, STILL = 0.5, 0.25
+SLOW = 0.5
 SNAPSHOTS, FEWEST_EPISODES = 5, 20
 Pick = tuple[
     str, str, dict[str, Any], dict[str, Any]
@@ -67,9 +67,9 @@ def _for_goals(data: Dataset, plan: bool) -> Pick:
         own = {"batch.one_change": True, "planner.graph": "changes", "standardize": True, "goal_offset": 2.0}
         return "gcbc", f"{why} The planner orders the changes, so the policy need only learn to make one.", own, CHORES
     pace, rest = habits(data)
-    if isinstance(space, Box) and size > MOST_COLUMNS and 0 < (still := np.sum(rest >= STILL)) < size:
+    if isinstance(space, Box) and size > MOST_COLUMNS and 0 < (still := np.sum(rest >= things.STILL)) < size:
         why = f"{still} of the {size} columns often rest, as things do until they are handled, so goals are those."
-        return "gciql", why, {"still_goals": STILL, "alpha": 0.03 if _is_noisy(data) else 1.0}, HANDLING
+        return "gciql", why, {"still_goals": things.STILL, "alpha": 0.03 if _is_noisy(data) else 1.0}, HANDLING
     own: dict[str, Any] = {}
     why, quick = f"An observation is a place of {size} numbers.", dict[str, Any](steps=10_000)
     if size > MOST_COLUMNS:

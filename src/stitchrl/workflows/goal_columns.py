@@ -11,7 +11,6 @@ from ..policies.learned import Units
 from .configure import RunSettings
 
 ROWS, SLOW_STEPS = 20_000, 25
-AT_REST = 3e-4  # A change in one step, as a share of the column's deviation.
 GRIP = 3.5  # The gap between a hand and a thing is multiplied by this, in units of the thing's deviation.
 
 
@@ -24,7 +23,7 @@ def habits(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
     last, now = dataset.ends[np.searchsorted(dataset.ends, rows, side="right")] - 1, dataset.vectors(rows).astype(float)
     soon, later = (dataset.vectors(np.minimum(rows + steps, last)) - now for steps in (1, SLOW_STEPS))
     varies, pace = np.ptp(now, axis=0) > 0, np.sqrt(np.square(later).mean(0) / (2 * now.var(0) + 1e-300))
-    return np.where(varies, pace, np.inf), np.where(varies, (np.abs(soon) <= AT_REST * now.std(0)).mean(0), -1)
+    return np.where(varies, pace, np.inf), np.where(varies, (np.abs(soon) <= things.AT_REST * now.std(0)).mean(0), -1)
 
 
 def for_goals(spec: Spec, dataset: Dataset, run: RunSettings, batch: Sampler, units: Units) -> Spec:
