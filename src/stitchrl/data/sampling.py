@@ -250,15 +250,14 @@ class GoalTransitions(Sampler[GoalBatch]):
             raise UserError(f"subgoal_steps must be at least 1, not {self.subgoal_steps}.")
 
     def index(self, dataset: Dataset) -> Index:
-        """With `one_change`, each change ends an episode."""
+        """With `one_change`, the approach to each change is an episode. Data with none, as a small split, stays whole."""
         whole = super().index(dataset)
-        if not self.one_change:
+        if not (self.one_change and (found := things.find(dataset)).columns):
             return whole
-        settled = things.changes(dataset, things.find(dataset))[1]
-        last = np.union1d(whole.last[self.usable(dataset) > 0], np.setdiff1d(settled, whole.final))
-        episode = np.searchsorted(dataset.ends, last, side="right")
-        total = whole.total[episode] - (whole.last[episode] - last)
-        return Index(total, last, whole.final[episode], np.zeros(len(last), bool))
+        settled, lengths = things.approaches(dataset, found)
+        final = whole.final[np.searchsorted(dataset.ends, settled, side="right")]
+        last = settled - (settled == final)
+        return Index(np.cumsum(lengths - (settled - last)), last, final, np.zeros(len(last), bool))
 
     def draw(self, rng: Random, index: Index, discount: Any) -> Rows:
         row, episode = index.draw(rng, self.size)

@@ -19,6 +19,7 @@ STILL = 0.25  # The least share of all steps in which a thing rests.
 LONG_REST = 12  # In steps: the mean rest of a thing. A gripper's are shorter.
 CLIPPED = 0.8  # A column that spends this share of its rests at its very limits is a sensor, as of a contact.
 TOGETHER = 0.75  # Two columns are of one thing if this share of the moves of one also move the other.
+USUAL = 0.5  # The quantile of a thing's changes whose length is the usual one.
 SAMPLE_ROWS, FEWEST_MOVES = 300_000, 5
 
 
@@ -39,7 +40,7 @@ def find(dataset: Dataset) -> Things:
     resting[starts] = False
     switch, clipped = at_limit.all(0), (resting & at_limit).sum(0) > CLIPPED * resting.sum(0)
     lies_long = (resting.mean(0) > STILL) & (resting.sum(0) > LONG_REST * (resting[1:] & ~resting[:-1]).sum(0))
-    columns = np.flatnonzero(lies_long & (switch | ~(clipped | _turns(obs))) & (np.ptp(obs, axis=0) > 0))
+    columns = np.flatnonzero(lies_long & (switch | ~(clipped | turns(obs))) & (np.ptp(obs, axis=0) > 0))
     if (calm := resting[:, columns].all(1)).any():
         columns = columns[obs[calm][:, columns].std(0) > VARIES * deviation[columns]]
     before, after = obs[np.stack(_settlings(resting[:, columns].all(1), starts))]
@@ -51,7 +52,7 @@ def find(dataset: Dataset) -> Things:
     return Things(tuple(columns.tolist()), deviation[columns], owner, switch[columns])
 
 
-def _turns(obs: np.ndarray) -> np.ndarray:
+def turns(obs: np.ndarray) -> np.ndarray:
     """The columns of orientations: two or four in a row whose squares always add up to 1."""
     found, squares = np.zeros(obs.shape[1], bool), np.square(obs[:: 1 + len(obs) // 1000])
     for size in (2, 4):
@@ -76,6 +77,19 @@ def changes(dataset: Dataset, things: Things) -> tuple[np.ndarray, np.ndarray]:
     moves = dataset.vectors(after)[:, columns] - dataset.vectors(before)[:, columns]
     moved = (np.abs(moves) > MOVED * things.deviation).any(1)
     return before[moved], after[moved]
+
+
+def approaches(dataset: Dataset, things: Things) -> tuple[np.ndarray, np.ndarray]:
+    """For each change: the row at which it had settled, and how many rows up to that one led to it.
+
+    One that took longer than is usual for its thing began with something else, such as pulling at a locked drawer.
+    """
+    before, after = changes(dataset, things)
+    moves = (dataset.vectors(after) - dataset.vectors(before))[:, things.columns]
+    thing, lengths = things.owner[np.argmax(np.abs(moves) > MOVED * things.deviation, axis=1)], after - before
+    for k in np.unique(thing):
+        lengths[thing == k] = lengths[thing == k].clip(max=int(np.quantile(lengths[thing == k], USUAL)))
+    return after, lengths
 
 
 def carriers(dataset: Dataset, things: Things) -> list[tuple[int, int, float, float]]:

@@ -27,6 +27,7 @@ PLACES = 8  # For each kind: where it may put things on the way, beside where th
 DOUBT, LEEWAY = 3.0, 1.0  # A change costs 1, and this much for each unit of the judge's logit below minus the leeway.
 CLUMSY = 1.5  # Moving several things at once is mostly an accident, so it costs their number to this power.
 GREED, EXPANSIONS = 1.2, 300  # The weight on the changes that are left, and the limit on one search.
+PATIENCE = 20  # In steps.
 MOST_SPARE = 8  # Of the flips that others add up to, only this many are tried as short cuts.
 
 
@@ -90,14 +91,18 @@ class ArrangingPolicy(Planned):
         return best[1]
 
     def own_memory(self, count: int) -> Memory:
-        layouts = {name: np.zeros((count, len(self.columns)), np.float32) for name in ("last", "origin", "target")}
-        return layouts | {"calm": np.zeros(count, int)}
+        shape = count, len(self.columns)
+        layouts = {name: np.zeros(shape, np.float32) for name in ("origin", "target")}
+        return layouts | {"anchors": np.zeros((count, 2, shape[1]), np.float32), "waits": np.zeros((count, 2), int)}
 
     def choose(self, own: Memory, obs: np.ndarray, goal: np.ndarray, rows: np.ndarray, new: np.ndarray) -> np.ndarray:
-        now, wanted = self._layout(obs), self._layout(goal)
-        calm = np.where((np.abs(now - own["last"][rows]) <= things.AT_REST).all(1), own["calm"][rows] + 1, 0)
-        changed = (calm >= things.CALM_STEPS) & (np.abs(now - own["origin"][rows]) > things.MOVED).any(1)
-        own["calm"][rows], own["last"][rows] = calm, now
+        """It plans again once things have changed, and then have either settled or got nowhere for a while."""
+        now, wanted, anchors = self._layout(obs), self._layout(goal), own["anchors"][rows]
+        stays = np.abs(now[:, None] - anchors).max(2) <= (things.AT_REST, things.MOVED / 2)
+        own["anchors"][rows] = np.where((stays & (False, True))[..., None], anchors, now[:, None])
+        own["waits"][rows] = waits = stays * (own["waits"][rows] + 1)
+        changed = (np.abs(now - own["origin"][rows]) > things.MOVED).any(1)
+        changed &= (waits >= (things.CALM_STEPS, PATIENCE)).any(1)
         for k in np.flatnonzero(new | changed):
             own["origin"][rows[k]], own["target"][rows[k]] = now[k], self.next_layout(now[k], wanted[k])
         aims = obs.copy()

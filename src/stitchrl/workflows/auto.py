@@ -24,12 +24,14 @@ Pick = tuple[
     str, str, dict[str, Any], dict[str, Any]
 ]  # The algorithm, why, its settings, and more for the quick preset.
 
-WALKING = {"steps": 60_000, "average_steps": 2000}
-LIMBS = {"steps": 120_000, "hidden": [256] * 3}
-CHORES = {"steps": 60_000, "hidden": [256] * 3, "input_scale": 1.0, "average_steps": 2000}
+POINT = {"steps": 10_000}
+WALKING: dict[str, Any] = {"steps": 60_000, "average_steps": 2000}
+STEERING = WALKING | {"steps": 100_000, "hidden": [192] * 3}
+LIMBS = WALKING | {"steps": 120_000, "hidden": [256] * 3}
+PRESSING = LIMBS | {"steps": 40_000, "input_scale": 1.0}
+CARRYING = PRESSING | {"steps": 120_000}
 FAR = {"steps": 60_000, "discount": 0.99, "batch.actor_goals.geometric": False}
-HANDLING = {"steps": 60_000, "standardize": False, "input_scale": 1.0, "average_steps": 2000, "eval_noise": 0.3}
-HANDLING |= {"hidden": [192] * 3, "discount": 0.99, "batch.actor_goals.geometric": False}  # type: ignore[dict-item]
+HANDLING = FAR | WALKING | {"standardize": False, "input_scale": 1.0, "eval_noise": 0.3, "hidden": [192] * 3}
 
 
 def choose(data: Dataset | None, preset: str, plan: bool) -> configure.Choice:
@@ -62,37 +64,40 @@ def _for_goals(data: Dataset, plan: bool) -> Pick:
     size, space = width(data.fields), data.action_space
     if image_fields(data.observations):
         return "gcbc", "With images, cloning learns most in a short time.", {}, {"steps": 10_000}
-    if plan and size > MOST_COLUMNS and (found := things.find(data)).columns:
+    if size <= MOST_COLUMNS:
+        return _for_place(f"An observation is a place of {size} numbers.", {}, POINT, plan, (12, 10))
+    if (found := things.find(data)).columns:
         why = f"{len(found.columns)} of the {size} columns are things that lie still until they are handled."
-        own = {"batch.one_change": True, "planner.graph": "changes", "standardize": True, "goal_offset": 2.0}
-        return "gcbc", f"{why} The planner orders the changes, so the policy need only learn to make one.", own, CHORES
-    pace, rest = habits(data)
-    if isinstance(space, Box) and size > MOST_COLUMNS and 0 < (still := np.sum(rest >= things.STILL)) < size:
-        why = f"{still} of the {size} columns often rest, as things do until they are handled, so goals are those."
-        return "gciql", why, {"still_goals": things.STILL, "alpha": 0.03 if _is_noisy(data) else 1.0}, HANDLING
-    own: dict[str, Any] = {}
-    why, quick = f"An observation is a place of {size} numbers.", dict[str, Any](steps=10_000)
-    if size > MOST_COLUMNS:
-        second, third = np.sort(pace)[1:3]
-        if second >= SLOW:
-            return "gcivl", "No columns stand out, so a goal is a whole observation.", {}, WALKING
-        why = f"Two of the {size} columns change slowest, as a place does beside a pose, so goals are those."
-        own, quick = (
-            {"slow_goals": float(f"{min(second * third, SLOW**2) ** 0.5:.4g}")},
-            WALKING | (LIMBS if space.size > MANY_JOINTS else {}),
-        )
+        if plan:
+            own = {"batch.one_change": True, "planner.graph": "changes", "standardize": True, "goal_offset": 2.0}
+            why += " The planner orders the changes, so the policy need only learn to make one."
+            return "gcbc", why, own | {"guidance": 0.3}, PRESSING if found.switch.all() else CARRYING
+        if isinstance(space, Box):
+            return "gciql", why, {"still_goals": things.STILL, "alpha": 0.03 if _is_noisy(data) else 1.0}, HANDLING
+    order = np.argsort(pace := habits(data)[0])
+    pace = pace[order]
+    if pace[1] >= SLOW:
+        return "gcivl", "No columns stand out, so a goal is a whole observation.", {}, WALKING
+    # A second place, such as a ball's, counts. A heading, which is slow too, does not.
+    second = size > 4 and pace[3] < SLOW and not things.turns(data.vectors(slice(1000)))[order[2:4]].any()
+    count = 4 if second and pace[4] * pace[1] > pace[3] * pace[2] else 2
+    own = {"slow_goals": float(f"{min(pace[count - 1] * pace[count], SLOW**2) ** 0.5:.4g}")}
+    why = f"{count} of the {size} columns change slowest, as places do beside a pose, so goals are those."
+    if count > MOST_COLUMNS:
+        return "gcivl", f"{why} They are too many to map.", own, WALKING if plan else WALKING | FAR
+    many = space.size > MANY_JOINTS
+    quick = LIMBS if many else STEERING if plan else WALKING
+    return _for_place(why, own | ({"guidance": 0.5} if plan else {}), quick, plan, (60, 40) if many else (25, 12))
+
+
+def _for_place(why: str, own: dict[str, Any], quick: dict[str, Any], plan: bool, steps: tuple[int, int]) -> Pick:
+    """`steps` are how far ahead goals lie in training, and how far the planner aims."""
     if not plan:
         return "gcivl", f"{why} With no planner, values must carry it to far goals.", own, quick | FAR
     own |= {"relative_goals": True, "goal_offset": 2.0, "standardize": True, "input_scale": 3.0, "planner.every": 2}
-    horizon, ahead = (12, 10) if size <= MOST_COLUMNS else (60, 40) if space.size > MANY_JOINTS else (25, 15)
-    own |= {"batch.actor_goals.geometric": True, "batch.actor_goals.horizon": horizon, "planner.ahead": ahead}
-    own |= {"guidance": 0.5} if size > MOST_COLUMNS else {}
-    return (
-        "gcbc",
-        f"{why} The planner maps the places, so the policy need only learn to head for a near one.",
-        own,
-        quick,
-    )
+    own |= {"batch.actor_goals.geometric": True, "batch.actor_goals.horizon": steps[0], "planner.ahead": steps[1]}
+    why += " The planner maps the places, so the policy need only learn to head for a near one."
+    return "gcbc", why, own, quick
 
 
 def _is_noisy(data: Dataset) -> bool:
