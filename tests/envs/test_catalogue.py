@@ -140,6 +140,11 @@ def test_a_diverged_simulation_is_an_error_until_it_is_reset(name):
     assert np.abs(env.step(env.action_space.sample())[0]).max() < 100
 
 
+def test_arguments_for_a_function_that_takes_none_are_refused():
+    with pytest.raises(stitchrl.UserError, match="Set g inside it"):
+        stitchrl.make_env(lambda: gymnasium.make("Pendulum-v1"), g=1.0)
+
+
 def test_unknown_ids_and_arguments_suggest_the_nearest():
     with pytest.raises(stitchrl.UserError, match="Did you mean visual-cube-double-v0"):
         stitchrl.make_env("visual-cube-doubel-v0")

@@ -114,6 +114,7 @@ def test_a_runs_snapshots_are_judged_on_what_it_never_saw(cli):
         ("tabular", "random", {"costs": "fuel"}, "first option"),
         ("tabular", "random", {"discount": 1.5}, "--discount must be"),
         ("tabular", "random", {"discount": 0.9, "truth": {"discount": 0.5, "policies": []}}, "Mixed discounts"),
+        ("tabular", "random", {"truth": {"discount": 0.5, "policies": []}}, "no truth for random"),
     ],
 )
 def test_bad_input_is_named(world, policy, options, message):

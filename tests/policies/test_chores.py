@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -7,6 +8,7 @@ from toys import TINY_FLAGS, episodes_of
 import stitchrl
 from stitchrl.data import GoalTransitions, things
 from stitchrl.policies import Policy, View, chores, saving
+from stitchrl.workflows.goal_columns import GRIP
 from stitchrl.workflows.train import rehearse
 
 LOCK, DRAWER, X, Y = 1, 2, 3, 4
@@ -51,7 +53,18 @@ def test_a_goal_is_how_things_lie_after_their_next_change(data):
     period_end = rows["obs"][early] // PERIOD * PERIOD + PERIOD - 1
     same = data.observations[rows["actor_goal"][early], 1:5] == data.observations[period_end, 1:5]
     assert same.all(1).mean() > 0.98  # A block that hardly moved was no change.
-    assert sampler.index(data).total[-1] == GoalTransitions().index(data).total[-1]
+    assert (rows["actor_goal"] - rows["obs"]).max() < PERIOD  # The wait through such a move led to nothing.
+
+
+def test_networks_see_the_gap_from_the_hand_to_a_thing_and_to_its_goal(data):
+    obs = data.observations.copy()
+    moving = np.roll(np.diff(obs[:, X], prepend=0) != 0, -1) | (np.diff(obs[:, X], prepend=0) != 0)
+    obs[moving, 0] = (obs[moving, X] - 1) / 2  # The hand has its own units.
+    job = rehearse("auto", replace(data, observations=obs), {}, plan=True, holdout=0)
+    assert [grip[:2] for grip in job.spec.grips] == [(X, 0)]
+    now, goal = np.float32([[-0.25, 0, 0, 0.5, 0, 1, 0, 0], [9, 0, 0, 0.6, 0, 1, 0, 0]])
+    gaps = job.spec.join(job.units.obs(now), job.units.obs(goal))[-2:]
+    np.testing.assert_allclose(gaps, [0, 2 * np.tanh(GRIP * 0.1 / obs[:, X].std())], atol=0.01)
 
 
 class Wishing(Policy):

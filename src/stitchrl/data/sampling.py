@@ -250,7 +250,7 @@ class GoalTransitions(Sampler[GoalBatch]):
             raise UserError(f"subgoal_steps must be at least 1, not {self.subgoal_steps}.")
 
     def index(self, dataset: Dataset) -> Index:
-        """With `one_change`, the approach to each change is an episode. Data with none, as a small split, stays whole."""
+        """With `one_change`, the approach to each change is an episode. A split that has none stays whole."""
         whole = super().index(dataset)
         if not (self.one_change and (found := things.find(dataset)).columns):
             return whole

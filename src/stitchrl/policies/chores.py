@@ -139,7 +139,7 @@ def arrange(policy: LearnedPolicy, dataset: Dataset) -> ArrangingPolicy:
     touched = (np.abs(after - before) > things.MOVED) @ (found.owner[:, None] == found.owner)
     kinds, kind_of, counts = np.unique(touched, axis=0, return_inverse=True, return_counts=True)
     touches, puts = [], []
-    for kind in np.flatnonzero(counts >= min(RARE * len(after), counts.max())):
+    for kind in np.flatnonzero(counts >= np.minimum(RARE * len(after), counts.max())):
         places = _usual(after[kind_of == kind], kinds[kind] & ~found.switch, rng)
         puts += [np.full_like(centre, np.nan), *places]
         touches += [kinds[kind]] * (1 + len(places))

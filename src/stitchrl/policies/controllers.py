@@ -174,6 +174,9 @@ class Stacked(Controller):
         action, memory, extras = self.inner.step(memory, view._replace(obs=stack.ravel(), goal=goal), key, temperature)
         return action, memory | {"stack.earlier": stack[1:], "stack.begun": jnp.ones((), bool)}, extras
 
+    def took(self, memory: Arrays, action: Array) -> Arrays:
+        return memory | self.inner.took({name: memory[name] for name in self.inner.start()}, action)
+
 
 @saveable
 class SubgoalValues(eqx.Module):

@@ -41,11 +41,12 @@ def fit_judge(before: np.ndarray, after: np.ndarray, touched: np.ndarray, things
     pairs = tuple(pair for a, b in combinations(parts, 2) if len(a) == len(b) for pair in zip(a, b, strict=True))
     judge = Judge(MLP(3 * len(things.columns) + 2 * len(pairs), 1, LAYERS, random.key(0)), pairs)
     updates = int(np.clip(len(after) // CHANGES_AN_UPDATE, *UPDATES))
-    return _trained(judge, before, np.where(touched, after, before), touched, things.switch, updates)
+    arrays = jax.device_put((before, np.where(touched, after, before), touched, things.switch))
+    return _trained(judge, updates, *arrays)
 
 
 @eqx.filter_jit
-def _trained(judge: Judge, before: Array, after: Array, touched: Array, switch: Array, updates: int) -> Judge:
+def _trained(judge: Judge, updates: int, before: Array, after: Array, touched: Array, switch: Array) -> Judge:
     """A made-up change takes one change's start, another's kind, and either that one's outcome or a third's."""
     adam = optax.adamw(optax.cosine_decay_schedule(5e-3, updates), weight_decay=0.01)
 

@@ -90,7 +90,7 @@ def _scores(summary: dict[str, Any], kind: str) -> Table:
             cell["protocol"].rpartition("; ")[2] for row in summary["scores"].values() for cell in row.values()
         )
         kinds = sorted({protocol or "the last in the table" for protocol in protocols})
-        note += f" A score is by its run's protocol: {'; '.join(kinds)}."
+        note += f" A score is by its run's protocol: {'; '.join(kinds)}." * bool(kinds)
     return Table(kind, KINDS[kind], rows, note)
 
 

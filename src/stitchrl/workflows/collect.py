@@ -76,7 +76,7 @@ def record(
     """Each mix is a policy (or None, for random actions), its noise and its epsilon. `steps` overrides `episodes`."""
     behaviours, wanted = [Noisy(one, scorer.actions, level, chance) for one, level, chance in mixes], steps or episodes
     width = scorer.environment.widest if steps else min(scorer.environment.widest, -(-wanted // len(mixes)))
-    envs = scorer.envs if width == scorer.envs.num_envs else scorer.environment.make_batch(width)
+    envs = scorer.batch_for(width)
     recorder, lengths = Recorder(envs), dict[int, int]()
     with progress_display(0, wanted, "steps" if steps else "episodes", "starting") as show:
         for first in count(0, width * len(mixes)):

@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium
 
 from ..catalogue.environments import Environment, named
+from ..errors import UserError
 
 
 def make_env(env: Any, **arguments: Any) -> gymnasium.Env:
@@ -19,5 +20,6 @@ def make_vector_env(env: Any, count: int, **arguments: Any) -> gymnasium.vector.
 
 
 def _with(env: Any, arguments: dict[str, Any]) -> Environment:
-    found = named(env)
+    if (found := named(env)).maker and arguments:
+        raise UserError(f"{found.name} is called with no arguments. Set {min(arguments)} inside it.")
     return replace(found, arguments=found.arguments | arguments)

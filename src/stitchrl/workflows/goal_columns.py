@@ -37,7 +37,8 @@ def for_goals(spec: Spec, dataset: Dataset, run: RunSettings, batch: Sampler, un
     grips = []
     for thing, hand, slope, offset in things.carriers(dataset, found):
         factors = np.array([1 / scale[thing], -slope / scale[hand], shift[thing] - slope * shift[hand] - offset])
-        grips.append((thing, hand, *(GRIP * factors / found.deviation[found.columns.index(thing)]).tolist()))
+        a, b, c = (GRIP * factors / found.deviation[found.columns.index(thing)]).tolist()
+        grips.append((thing, hand, a, b, c))
     return replace(spec, goal_columns=found.columns, grips=tuple(grips))
 
 

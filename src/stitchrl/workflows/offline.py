@@ -15,7 +15,7 @@ from ..data.spaces import declaration, fits_in
 from ..data.tables.columns import Columns
 from ..data.tables.schema import Schema
 from ..errors import UserError, unknown
-from ..ope import verdict
+from ..ope import metrics, verdict
 from ..ope.candidates import as_policy, replayed
 from ..ope.fitting import Settings
 from ..ope.logs import Logs
@@ -70,6 +70,8 @@ def evaluate_offline(
     discount = candidates.common_discount(found, truths["discount"] if truths and discount is None else discount)
     if truths and truths["discount"] != discount:
         raise UserError(f"Mixed discounts: the truths have {truths['discount']:g}. Give that as --discount.")
+    if truths:  # Truths that cannot be compared are refused before the fitting, and not after it.
+        metrics.paired({row["name"]: row["value"] for row in truths["policies"]}, {x.name: 0 for x in found})
     costs = [costs] if isinstance(costs, str) else list(costs)
     flags |= {"costs": costs} if costs and tables_in(dataset) else {}
     data = _data(dataset, source, Columns.of(columns, flags), found)
