@@ -28,8 +28,8 @@ POINT = {"steps": 10_000}
 WALKING: dict[str, Any] = {"steps": 60_000, "average_steps": 2000}
 STEERING = WALKING | {"steps": 100_000, "hidden": [192] * 3}
 LIMBS = WALKING | {"steps": 120_000, "hidden": [256] * 3}
-PRESSING = LIMBS | {"steps": 40_000, "input_scale": 1.0}
-CARRYING = PRESSING | {"steps": 120_000}
+CARRYING = LIMBS | {"input_scale": 1.0}
+PRESSING = CARRYING | {"steps": 40_000, "eval_noise": 0.2}  # Noise frees a hand that hovers.
 FAR = {"steps": 60_000, "discount": 0.99, "batch.actor_goals.geometric": False}
 HANDLING = FAR | WALKING | {"standardize": False, "input_scale": 1.0, "eval_noise": 0.3, "hidden": [192] * 3}
 
