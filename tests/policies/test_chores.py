@@ -46,6 +46,12 @@ def test_things_are_the_columns_that_stay_where_they_are_put(data):
     assert found.switch.tolist() == [True, False, False, False]
 
 
+def test_a_wanderer_has_no_things():
+    cells = (np.random.default_rng(0).choice([-1, 0, 1], 40_000, p=[0.48, 0.04, 0.48]).cumsum()) % 40
+    walk = np.eye(40, dtype=np.float32)[cells]
+    assert things.find(episodes_of(walk, walk[:, :1], 100)).columns == ()
+
+
 def test_a_goal_is_how_things_lie_after_their_next_change(data):
     sampler = GoalTransitions(4000, one_change=True)
     rows = sampler.draw(np.random.default_rng(0), sampler.index(data), 0.99)

@@ -7,20 +7,22 @@ import scipy
 
 from ..errors import UserError
 from .dataset import Dataset, blocks
-from .spaces import leaves
+from .spaces import image_fields, leaves, width
 
-# These four are shares of a column's deviation.
+# These five are shares of a column's deviation.
 AT_REST = 3e-4  # In one step.
+MOVING = 0.03  # In one step.
 MOVED = 0.2  # From one rest to the next.
 VARIES = 0.1  # Over the time spent at rest. A spring, or a contact, always comes back to one value.
 HELD = 0.2  # How far a thing strays from the hand that carries it.
 CALM_STEPS = 3  # Things have settled once they have all rested for this long.
 STILL = 0.25  # The least share of all steps in which a thing rests.
+CALM = 0.1  # And in which all do. The one-hot code of a place that keeps changing is no row of switches.
 LONG_REST = 12  # In steps: the mean rest of a thing. A gripper's are shorter.
 CLIPPED = 0.8  # A column that spends this share of its rests at its very limits is a sensor, as of a contact.
 TOGETHER = 0.75  # Two columns are of one thing if this share of the moves of one also move the other.
 USUAL = 0.5  # The quantile of a thing's changes whose length is the usual one.
-SAMPLE_ROWS, FEWEST_MOVES = 300_000, 5
+SAMPLE_ROWS, SAMPLE_NUMBERS, FEWEST_MOVES = 300_000, 40_000_000, 5
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Things:
 
 def find(dataset: Dataset) -> Things:
     """With no such things, it has no columns."""
-    obs = dataset.vectors(slice(SAMPLE_ROWS))
+    obs = _sample(dataset)
     deviation, starts = obs.std(0, dtype=float), dataset.starts[dataset.starts < len(obs)]
     at_limit = (obs == obs.min(0)) | (obs == obs.max(0))
     resting = np.abs(np.diff(obs, axis=0, prepend=obs[:1])) <= AT_REST * deviation
@@ -41,8 +43,9 @@ def find(dataset: Dataset) -> Things:
     switch, clipped = at_limit.all(0), (resting & at_limit).sum(0) > CLIPPED * resting.sum(0)
     lies_long = (resting.mean(0) > STILL) & (resting.sum(0) > LONG_REST * (resting[1:] & ~resting[:-1]).sum(0))
     columns = np.flatnonzero(lies_long & (switch | ~(clipped | turns(obs))) & (np.ptp(obs, axis=0) > 0))
-    if (calm := resting[:, columns].all(1)).any():
-        columns = columns[obs[calm][:, columns].std(0) > VARIES * deviation[columns]]
+    if (calm := resting[:, columns].all(1)).mean() < CALM:
+        return Things((), deviation[:0], columns[:0], switch[:0])
+    columns = columns[obs[calm][:, columns].std(0) > VARIES * deviation[columns]]
     before, after = obs[np.stack(_settlings(resting[:, columns].all(1), starts))]
     moved = np.abs(after - before) > MOVED * deviation
     columns = columns[moved[:, columns].sum(0) >= FEWEST_MOVES]
@@ -94,12 +97,11 @@ def approaches(dataset: Dataset, things: Things) -> tuple[np.ndarray, np.ndarray
 
 def carriers(dataset: Dataset, things: Things) -> list[tuple[int, int, float, float]]:
     """Each column of a thing that follows another while it moves: the two, and the slope and offset between them."""
-    obs, found = dataset.vectors(slice(SAMPLE_ROWS)), []
+    obs, found = _sample(dataset), []
     others = np.setdiff1d(np.arange(obs.shape[1]), things.columns)
-    for column, deviation in zip(
-        np.array(things.columns)[~things.switch], things.deviation[~things.switch], strict=True
-    ):
-        rows = np.flatnonzero(np.abs(np.diff(obs[:, column])) > 100 * AT_REST * deviation)
+    for k in np.flatnonzero(~things.switch):
+        column, deviation = things.columns[k], things.deviation[k]
+        rows = np.flatnonzero(np.abs(np.diff(obs[:, column])) > MOVING * deviation)
         if not (len(rows := rows[:: 1 + len(rows) // 2000]) and len(others)):
             continue
         steps = obs[rows + 1] - obs[rows]
@@ -108,8 +110,14 @@ def carriers(dataset: Dataset, things: Things) -> list[tuple[int, int, float, fl
         gaps = obs[rows][:, [column]] - slopes * obs[rows][:, others]
         spreads = np.median(np.abs(gaps - (offsets := np.median(gaps, axis=0))), axis=0)
         if spreads[best := spreads.argmin()] < HELD * deviation and slopes[best]:
-            found.append((int(column), int(others[best]), float(slopes[best]), float(offsets[best])))
+            found.append((column, int(others[best]), float(slopes[best]), float(offsets[best])))
     return found
+
+
+def _sample(dataset: Dataset) -> np.ndarray:
+    if image_fields(dataset.observations):
+        raise UserError(f"Things are found in vectors, and {dataset.label} holds images. Leave batch.one_change off.")
+    return dataset.vectors(slice(min(SAMPLE_ROWS, SAMPLE_NUMBERS // width(dataset.fields))))
 
 
 def _settlings(calm: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
