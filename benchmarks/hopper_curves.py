@@ -23,6 +23,7 @@ OWN = {name: {"steps": 4000, "eval_every": 1000} for name in ("lb_sac", "dt")}
 OWN["rebrac"] = {"batch_size": 256, "hidden": (128,) * 3, "actor_cloning": 0.02, "polyak": 0.02, "seed": 3}
 # Cal-QL's defaults are for sparse rewards, and failed on seed 1. These are CQL's.
 OWN["cal_ql"] = {"conservatism": 10, "max_backup": False, "standardize": True, "seed": 2}
+OWN["crr"] = {"hidden": (256, 256), "lr": 1e-4}  # Its defaults, in place of the quick preset's.
 TUNING = {"steps": 8000, "online_steps": 32_000}
 RUNS = {name: (name, "mixed", SHORT | OWN.get(name, {})) for name in OFFLINE.split()}
 RUNS |= {f"{name}-tuned": (name, "small", SHORT | TUNING) for name in ("awac", "iql")}
