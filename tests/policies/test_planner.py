@@ -155,6 +155,20 @@ def test_a_goal_is_reached_where_episodes_only_ever_began():
     np.testing.assert_allclose(obs, RING[-1:], atol=1e-3)
 
 
+def test_networks_see_whether_the_goal_lies_ahead_or_to_the_left():
+    turn = np.random.default_rng(0).normal(0, 0.2, (40, 500)).cumsum(1)
+    velocity = np.stack([np.cos(turn), np.sin(turn)], -1)
+    place = velocity.cumsum(1) + np.arange(40)[:, None, None] * (30, 10)
+    obs = np.float32(np.concatenate([place, 7 * velocity[..., ::-1]], -1).reshape(-1, 4))
+    settings = {"standardize": True, "slow_goals": 0.3, "goal_bearing": True, "holdout": 0}
+    job = rehearse("gcbc", episodes_of(obs, obs[:, :1] * 0, 500), {}, **settings)
+    now = np.float32([100, 50, 7 * 0.8, 7 * 0.6])  # It runs along (0.6, 0.8).
+    ways = np.float32([[6, 8, 0, 0], [-8, 6, 0, 0], [-6, -8, 0, 0]])
+    bearings = job.spec.join(job.units.obs(now), job.units.obs(now + ways))[:, -2:]
+    np.testing.assert_allclose(bearings / bearings[0, 0], [[1, 0], [0, 1], [-1, 0]], atol=0.05)
+    assert bearings[0, 0] > 2
+
+
 def test_auto_goes_by_the_data_and_not_by_its_name(cli, maze):
     Path("hopper-medium-v2.npz").write_bytes(Path(maze).read_bytes())
     configs = [rehearse("auto", data, {}, preset="quick", plan=True).record for data in (maze, "hopper-medium-v2.npz")]

@@ -37,11 +37,14 @@ class Spec:
     # For things that a hand carries: a thing's column, the hand's, and three factors. With them, thing, hand and 1 add
     # up to the gap between the two. Networks also see that gap, and the one from the hand to the thing's goal.
     grips: tuple[tuple[int, int, float, float, float], ...] = ()
+    # For each of a place's two columns: that of its velocity, a factor and an offset for it, and a factor for the way
+    # to the goal. Networks also see how far ahead and how far to the left of the body's course the goal lies.
+    course: tuple[tuple[int, float, float, float], ...] = ()
 
     def input_size(self, action: bool = False) -> int:
         goal_size = len(self.goal_columns) or self.goal_size
         goal_size *= 2 if self.goal_offset and not self.relative else 1
-        return self.obs_size + goal_size + 2 * len(self.grips) + self.action_size * action
+        return self.obs_size + goal_size + 2 * len(self.grips) + len(self.course) + self.action_size * action
 
     def of_goal(self, x: Array) -> Array:
         return x[..., jnp.array(self.goal_columns)] if self.goal_columns else x
@@ -72,16 +75,27 @@ class Spec:
         if goal is not None and self.relative:
             way = self.goal_offset * (self.of_goal(goal) - self.of_goal(obs))
             pose = np.isin(np.arange(obs.shape[-1]), self.goal_columns, invert=True) * bool(self.goal_columns)
-            parts = [obs * pose, 4 * way * lax.rsqrt(1 + jnp.square(way).sum(-1, keepdims=True))]
+            parts = [obs * pose, _shortened(way) * 4]
         elif goal is not None:
             parts.append(self.of_goal(goal))
             parts += [jnp.tanh(self.goal_offset * (parts[1] - self.of_goal(obs)))] if self.goal_offset else []
         if goal is not None and self.grips:
             thing, hand, a, b, c = map(np.array, zip(*self.grips, strict=True))
             parts += [2 * jnp.tanh(a * x[..., thing] + b * obs[..., hand] + c) for x in (obs, goal)]
+        if goal is not None and self.course:
+            velocity, factor, offset, unit = map(np.array, zip(*self.course, strict=True))
+            heading = _shortened(factor * obs[..., velocity] + offset)
+            way = 4 * _shortened(unit * (self.of_goal(goal) - self.of_goal(obs)))
+            left = heading[..., ::-1] * np.array([-1, 1])
+            parts.append(jnp.stack([(heading * way).sum(-1), (left * way).sum(-1)], axis=-1))
         if action is not None:
             parts.append(self.one_hot(action) if self.discrete else action)
         return beside(*parts)
+
+
+def _shortened(x: Array) -> Array:
+    """In the same direction, with a length below 1."""
+    return x * lax.rsqrt(1 + jnp.square(x).sum(-1, keepdims=True))
 
 
 def features(vision: Encoder | None, obs: Array, goal: Array | None) -> tuple[Array, Array | None]:

@@ -87,7 +87,8 @@ def _for_goals(data: Dataset, plan: bool) -> Pick:
         return "gcivl", f"{why} They are too many to map.", own, WALKING if plan else WALKING | FAR
     many = space.size > MANY_JOINTS
     quick = LIMBS if many else STEERING if plan else WALKING
-    return _for_place(why, own | ({"guidance": 0.5} if plan else {}), quick, plan, (60, 40) if many else (25, 12))
+    own |= {"guidance": 0.5, "goal_bearing": many} if plan else {}
+    return _for_place(why, own, quick, plan, (60, 40) if many else (25, 12))
 
 
 def _for_place(why: str, own: dict[str, Any], quick: dict[str, Any], plan: bool, steps: tuple[int, int]) -> Pick:

@@ -88,6 +88,7 @@ class RunSettings:
     input_scale: float = 1.0  # They are then multiplied by this.
     goal_offset: float = 0.0  # See `Spec`.
     relative_goals: bool = False  # So too.
+    goal_bearing: bool = False  # So too: its `course`.
     slow_goals: float = 0.0  # These two limit what networks see of a goal. See `goal_columns`.
     still_goals: float = 0.0
     return_span: float = 0.0  # Above 0, rewards are first scaled so that the episodes' returns span this much.

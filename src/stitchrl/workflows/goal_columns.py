@@ -1,4 +1,4 @@
-"""Which columns of a goal matter, judged from the data alone. A goal's pose and velocity are mostly a distraction."""
+"""What networks see of a goal, judged from the data alone. A goal's pose and velocity are mostly a distraction."""
 
 from dataclasses import replace
 
@@ -10,8 +10,15 @@ from ..nn import Spec
 from ..policies.learned import Units
 from .configure import RunSettings
 
-ROWS, SLOW_STEPS = 20_000, 25
+ROWS, SLOW_STEPS, COURSE_STEPS = 20_000, 25, 5
 GRIP = 3.5  # The gap between a hand and a thing is multiplied by this, in units of the thing's deviation.
+
+
+def _changes(dataset: Dataset, steps: int) -> tuple[np.ndarray, np.ndarray]:
+    """Some observations, always the same, and how each changes in that many steps or until its episode's end."""
+    rows = np.unique(np.random.default_rng(0).integers(len(dataset.actions), size=ROWS))
+    last, now = dataset.ends[np.searchsorted(dataset.ends, rows, side="right")] - 1, dataset.vectors(rows).astype(float)
+    return now, dataset.vectors(np.minimum(rows + steps, last)) - now
 
 
 def habits(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
@@ -19,9 +26,7 @@ def habits(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
 
     The first is its change in `SLOW_STEPS` steps, over the difference between two random rows. A constant has neither.
     """
-    rows = np.unique(np.random.default_rng(0).integers(len(dataset.actions), size=ROWS))
-    last, now = dataset.ends[np.searchsorted(dataset.ends, rows, side="right")] - 1, dataset.vectors(rows).astype(float)
-    soon, later = (dataset.vectors(np.minimum(rows + steps, last)) - now for steps in (1, SLOW_STEPS))
+    (now, soon), (_, later) = (_changes(dataset, steps) for steps in (1, SLOW_STEPS))
     varies, pace = np.ptp(now, axis=0) > 0, np.sqrt(np.square(later).mean(0) / (2 * now.var(0) + 1e-300))
     return np.where(varies, pace, np.inf), np.where(varies, (np.abs(soon) <= things.AT_REST * now.std(0)).mean(0), -1)
 
@@ -29,10 +34,12 @@ def habits(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
 def for_goals(spec: Spec, dataset: Dataset, run: RunSettings, batch: Sampler, units: Units) -> Spec:
     """With what networks see of a goal."""
     spec = replace(spec, goal_offset=run.goal_offset, relative=run.relative_goals)
-    if not getattr(batch, "one_change", False):
-        return replace(spec, goal_columns=goal_columns(dataset, run.slow_goals, run.still_goals))
-    if run.history:
-        raise UserError("batch.one_change compares single observations, and cannot have a --history.")
+    one_change = getattr(batch, "one_change", False)
+    if one_change + run.goal_bearing + bool(run.history) > 1:
+        raise UserError("Only one of batch.one_change, goal_bearing and history can be on.")
+    if not one_change:
+        columns = goal_columns(dataset, run.slow_goals, run.still_goals)
+        return replace(spec, goal_columns=columns, course=_course(dataset, columns, units) if run.goal_bearing else ())
     found, shift, scale = things.required(dataset, "batch.one_change"), units.obs_shift, units.obs_scale
     grips = []
     for thing, hand, slope, offset in things.carriers(dataset, found):
@@ -40,6 +47,23 @@ def for_goals(spec: Spec, dataset: Dataset, run: RunSettings, batch: Sampler, un
         a, b, c = (GRIP * factors / found.deviation[found.columns.index(thing)]).tolist()
         grips.append((thing, hand, a, b, c))
     return replace(spec, goal_columns=found.columns, grips=tuple(grips))
+
+
+def _course(dataset: Dataset, columns: tuple[int, ...], units: Units) -> tuple[tuple[int, float, float, float], ...]:
+    """A place's velocity is in the column that best foretells its next few steps."""
+    if len(columns) != 2:
+        raise UserError(f"goal_bearing needs a goal of two columns, and slow_goals keeps {len(columns) or 'all'}.")
+    now, moves = _changes(dataset, COURSE_STEPS)
+    moves, varied = moves[:, columns], now - now.mean(0)
+    pace, shared = np.sqrt(np.square(moves).sum(1).mean()), varied.T @ moves / len(now)
+    velocities = np.abs(shared / (now.std(0)[:, None] + 1e-300)).argmax(0)
+    found, shift, scale = [], units.obs_shift, units.obs_scale
+    for k, (place, velocity) in enumerate(zip(columns, velocities.tolist(), strict=True)):
+        # Before they are shortened, the usual speed has length 2, and the way that it covers in those steps 0.5.
+        gain = 2 * shared[velocity, k] / now[:, velocity].var() / pace
+        factors = gain / scale[velocity], gain * shift[velocity], 0.5 / (pace * scale[place])
+        found.append((velocity, float(factors[0]), float(factors[1]), float(factors[2])))
+    return tuple(found)
 
 
 def goal_columns(dataset: Dataset, slow: float, still: float) -> tuple[int, ...]:

@@ -13,7 +13,7 @@ from ..training.run import Run
 FREE = ("steps", "online_steps", "checkpoint_seconds", "snapshots", "memory_gb", "planner.graph", "planner.ahead")
 # Settings that older runs lack, with the values under which they change nothing. Those values do not count.
 ADDED: dict[str, Any] = {"return_span": 0.0, "slow_goals": 0.0, "still_goals": 0.0, "average_steps": 0}
-ADDED |= {"history": 0, "holdout": 0.0, "relative_goals": False, "batch.one_change": False}
+ADDED |= {"history": 0, "holdout": 0.0, "relative_goals": False, "goal_bearing": False, "batch.one_change": False}
 ADDED |= {"pixels.encoder": "impala_small", "pixels.frames": 1, "pixels.shift_probability": 0.0}
 ADDED_TO: dict[str, dict[str, Any]] = {
     "iql": {"actor_lr": None, "value_lr": None, "exploration": 0.03},

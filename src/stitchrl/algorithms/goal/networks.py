@@ -24,7 +24,7 @@ def make_actor(spec: Spec, hidden: Sequence[int], const_std: bool, key: Array, l
 
 def coded(spec: Spec, size: int) -> Spec:
     """For a network that gets a goal's code in place of the goal."""
-    return replace(spec, goal_size=size, goal_offset=0.0, goal_columns=(), relative=False, grips=())
+    return replace(spec, goal_size=size, goal_offset=0.0, goal_columns=(), relative=False, grips=(), course=())
 
 
 def through_code(
