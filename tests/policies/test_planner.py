@@ -2,7 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from toys import TINY_FLAGS, episodes_of, table
+from toys import TINY, TINY_FLAGS, assert_exports, episodes_of, table
 
 import stitchrl
 from stitchrl.policies import Policy, View, saving
@@ -161,12 +161,14 @@ def test_networks_see_whether_the_goal_lies_ahead_or_to_the_left():
     place = velocity.cumsum(1) + np.arange(40)[:, None, None] * (30, 10)
     obs = np.float32(np.concatenate([place, 7 * velocity[..., ::-1]], -1).reshape(-1, 4))
     settings = {"standardize": True, "slow_goals": 0.3, "goal_bearing": True, "holdout": 0}
-    job = rehearse("gcbc", episodes_of(obs, obs[:, :1] * 0, 500), {}, **settings)
+    job = rehearse("gcbc", data := episodes_of(obs, obs[:, :1] * 0, 500), {}, **settings)
     now = np.float32([100, 50, 7 * 0.8, 7 * 0.6])  # It runs along (0.6, 0.8).
     ways = np.float32([[6, 8, 0, 0], [-8, 6, 0, 0], [-6, -8, 0, 0]])
     bearings = job.spec.join(job.units.obs(now), job.units.obs(now + ways))[:, -2:]
     np.testing.assert_allclose(bearings / bearings[0, 0], [[1, 0], [0, 1], [-1, 0]], atol=0.05)
     assert bearings[0, 0] > 2
+    stitchrl.train("gcbc", data, steps=2, lr=0.1, guidance=0.5, out="run", **TINY, **settings)
+    assert_exports("run", data)
 
 
 def test_auto_goes_by_the_data_and_not_by_its_name(cli, maze):

@@ -86,8 +86,8 @@ class Spec:
             velocity, factor, offset, unit = map(np.array, zip(*self.course, strict=True))
             heading = _shortened(factor * obs[..., velocity] + offset)
             way = 4 * _shortened(unit * (self.of_goal(goal) - self.of_goal(obs)))
-            left = heading[..., ::-1] * np.array([-1, 1])
-            parts.append(jnp.stack([(heading * way).sum(-1), (left * way).sum(-1)], axis=-1))
+            left = heading[..., :1] * way[..., 1:] - heading[..., 1:] * way[..., :1]
+            parts += [(heading * way).sum(-1, keepdims=True), left]
         if action is not None:
             parts.append(self.one_hot(action) if self.discrete else action)
         return beside(*parts)
