@@ -7,12 +7,10 @@ from typing import NamedTuple
 
 from .. import files
 from ..data.dataset import Dataset
-from ..data.formats.dqn_replay import GAMES, atari_id, folder_name
+from ..data.formats.dqn_replay import REPUBLISHED, atari_id, folder_name
 from ..data.formats.rlds import LOCOMOTION, SUITE
 
 HOST = "https://storage.googleapis.com/rl_unplugged"
-LEFT_OUT = """air_raid asteroids berzerk bowling elevator_action journey_escape montezuma_revenge pitfall private_eye
-skiing solaris tennis tutankham venture"""
 
 
 class Published(NamedTuple):
@@ -43,7 +41,7 @@ def table() -> dict[str, Published]:
         f"rlu-{task}": Published(task, f"dm_locomotion_episodes/{task.replace('escape', 'bowl_escape')}", "train", 100)
         for task in LOCOMOTION
     }
-    for game in (game for game in GAMES if game not in LEFT_OUT.split()):
+    for game in REPUBLISHED:
         for run in range(1, 6):
             entry = Published(atari_id(game), f"atari_episodes_ordered/{folder_name(game)}", f"run_{run}", 50)
             found[f"rlu-{game}" + f"-run{run}" * (run > 1)] = entry

@@ -19,12 +19,16 @@ from ..dataset import Dataset, blocks
 from .table import provenance
 
 # The 60 games of the dataset (Agarwal et al. 2020, arXiv:1907.04543), by the names of their ROMs.
-GAMES = """air_raid alien amidar assault asterix asteroids atlantis bank_heist battle_zone beam_rider berzerk bowling
-boxing breakout carnival centipede chopper_command crazy_climber demon_attack double_dunk elevator_action enduro
-fishing_derby freeway frostbite gopher gravitar hero ice_hockey jamesbond journey_escape kangaroo krull kung_fu_master
-montezuma_revenge ms_pacman name_this_game phoenix pitfall pong pooyan private_eye qbert riverraid road_runner robotank
-seaquest skiing solaris space_invaders star_gunner tennis time_pilot tutankham up_n_down venture video_pinball
-wizard_of_wor yars_revenge zaxxon""".split()  # noqa: SIM905
+# RL Unplugged republished 46 of them.
+REPUBLISHED = """alien amidar assault asterix atlantis bank_heist battle_zone beam_rider boxing
+breakout carnival centipede chopper_command crazy_climber demon_attack double_dunk enduro
+fishing_derby freeway frostbite gopher gravitar hero ice_hockey jamesbond kangaroo krull
+kung_fu_master ms_pacman name_this_game phoenix pong pooyan qbert riverraid road_runner robotank
+seaquest space_invaders star_gunner time_pilot up_n_down video_pinball wizard_of_wor yars_revenge
+zaxxon""".split()  # noqa: SIM905
+REPLAY_ONLY = """air_raid asteroids berzerk bowling elevator_action journey_escape montezuma_revenge
+pitfall private_eye skiing solaris tennis tutankham venture""".split()  # noqa: SIM905
+GAMES = sorted(REPUBLISHED + REPLAY_ONLY)
 LOGS, PADDING, CHECKPOINT_ROWS = "replay_logs", 3, 1_000_000
 
 
