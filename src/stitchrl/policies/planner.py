@@ -91,12 +91,9 @@ def plan(policy: LearnedPolicy, dataset: Dataset, planner: Planner) -> Planned:
     if not np.isfinite(steps).all():
         raise DivergedError("The learned distance is not finite, so there is no plan. It needs a discount below 1.")
     reach = max(planner.reach * least_joining(steps), planner.min_reach)
-    costs = np.ascontiguousarray(
-        hop_cost(steps / reach), float
-    )  # SciPy's Floyd-Warshall fails silently on other layouts.
-    return PlannedPolicy(
-        policy, states, scipy.sparse.csgraph.shortest_path(costs).astype(np.float32), reach, planner.every
-    )
+    # SciPy's Floyd-Warshall fails silently on other layouts.
+    paths = scipy.sparse.csgraph.shortest_path(np.ascontiguousarray(hop_cost(steps / reach), float))
+    return PlannedPolicy(policy, states, paths.astype(np.float32), reach, planner.every)
 
 
 def least_joining(steps: np.ndarray) -> float:

@@ -124,11 +124,8 @@ def route(
         return scipy.sparse.coo_array((np.ones(which.sum()), (source[which], target[which])), (size, size)).toarray()
 
     moves, jumps = counted(~far & (source != target)), counted(far)
-    linked, wary, risk = (
-        moves + moves.T > 0,
-        jumps.sum(1) == 0,
-        jumps.sum(1) / np.maximum(moves.sum(1) + jumps.sum(1), 1),
-    )
+    linked, wary = moves + moves.T > 0, jumps.sum(1) == 0
+    risk = jumps.sum(1) / np.maximum(moves.sum(1) + jumps.sum(1), 1)
     sites = scipy.sparse.csgraph.connected_components(linked & ~wary & ~wary[:, None], directed=False)[1]
     for site in np.unique(sites[~wary]):  # Neighbours pool their outcomes, since one cell's few may all be lucky.
         own = sites == site

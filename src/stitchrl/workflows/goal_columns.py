@@ -14,11 +14,11 @@ ROWS, SLOW_STEPS, COURSE_STEPS = 20_000, 25, 5
 GRIP = 3.5  # The gap between a hand and a thing is multiplied by this, in units of the thing's deviation.
 
 
-def _changes(dataset: Dataset, steps: int) -> tuple[np.ndarray, np.ndarray]:
-    """Some observations, always the same, and how each changes in that many steps or until its episode's end."""
+def _changes(dataset: Dataset, *spans: int) -> tuple[np.ndarray, ...]:
+    """Some observations, always the same, and how they change over each span of steps or until the episode's end."""
     rows = np.unique(np.random.default_rng(0).integers(len(dataset.actions), size=ROWS))
     last, now = dataset.ends[np.searchsorted(dataset.ends, rows, side="right")] - 1, dataset.vectors(rows).astype(float)
-    return now, dataset.vectors(np.minimum(rows + steps, last)) - now
+    return now, *(dataset.vectors(np.minimum(rows + steps, last)) - now for steps in spans)
 
 
 def habits(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
@@ -26,7 +26,7 @@ def habits(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
 
     The first is its change in `SLOW_STEPS` steps, over the difference between two random rows. A constant has neither.
     """
-    (now, soon), (_, later) = (_changes(dataset, steps) for steps in (1, SLOW_STEPS))
+    now, soon, later = _changes(dataset, 1, SLOW_STEPS)
     varies, pace = np.ptp(now, axis=0) > 0, np.sqrt(np.square(later).mean(0) / (2 * now.var(0) + 1e-300))
     return np.where(varies, pace, np.inf), np.where(varies, (np.abs(soon) <= things.AT_REST * now.std(0)).mean(0), -1)
 
